@@ -1,0 +1,1 @@
+//! Verifies search engines against a naive oracle, then benchmarks them.
