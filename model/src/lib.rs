@@ -1,1 +1,27 @@
-//! quickcheck.
+//! Mappings, documents, requests and responses shared by tiebreak's parts.
+//!
+//! This crate parses and prints. It evaluates nothing: matching, ordering, scoring, bucketing and
+//! counting are written once in the engine and once in the oracle.
+
+pub mod analyzer;
+mod dataset;
+pub mod dates;
+mod document;
+mod layout;
+pub mod limits;
+mod mapping;
+mod request;
+mod response;
+mod scalar;
+mod target;
+mod work;
+
+pub use dataset::*;
+pub use document::*;
+pub use layout::*;
+pub use mapping::*;
+pub use request::*;
+pub use response::*;
+pub use scalar::*;
+pub use target::*;
+pub use work::*;
