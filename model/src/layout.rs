@@ -1,5 +1,7 @@
 //! How documents are arranged into shards, splits and segments.
 
+use std::collections::HashSet;
+use std::fmt;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
@@ -42,6 +44,42 @@ impl Default for Layout {
             merge: MergePolicy::None,
             route_by: None,
         }
+    }
+}
+
+impl Layout {
+    /// Checks the layout against a corpus, and leaves its cuts ascending, distinct and above 0.
+    pub(crate) fn checked(mut self, doc_count: u64) -> Result<Self, String> {
+        if self.flush_every == 0 || self.split_every == 0 {
+            return Err("`flush_every` and `split_every` must be at least 1".into());
+        }
+        if matches!(self.merge, MergePolicy::Log { factor: ..2 }) {
+            return Err("the merge `factor` must be at least 2".into());
+        }
+        let writes = doc_count + self.update.len() as u64;
+        for cuts in [&mut self.flush_after, &mut self.split_after] {
+            cuts.retain(|&cut| cut > 0);
+            cuts.sort_unstable();
+            cuts.dedup();
+            if let Some(cut) = cuts.last().filter(|&&cut| cut > writes) {
+                return Err(format!(
+                    "a cut after {cut}, but there are only {writes} writes"
+                ));
+            }
+        }
+        let exists = |id: &str| {
+            id.parse()
+                .is_ok_and(|n: u64| n < doc_count && n.to_string() == id)
+        };
+        let mut ids = self.update.iter().map(|u| &u.id).chain(&self.delete);
+        if let Some(id) = ids.find(|id| !exists(id)) {
+            return Err(format!(
+                "no document has id `{id}`: ids count {doc_count} lines from 0"
+            ));
+        }
+        let mut seen = HashSet::new();
+        self.delete.retain(|id| seen.insert(id.clone()));
+        Ok(self)
     }
 }
 
@@ -101,4 +139,23 @@ pub struct GlobalDocId {
     pub segment: u32,
     /// The place in the segment, deleted documents included: by the index sort, then by arrival.
     pub doc: u32,
+}
+
+impl GlobalDocId {
+    /// Reads `split:segment:doc`.
+    pub fn parse(text: &str) -> Option<Self> {
+        let (split, rest) = text.split_once(':')?;
+        let (segment, doc) = rest.split_once(':')?;
+        Some(Self {
+            split: split.parse().ok()?,
+            segment: segment.parse().ok()?,
+            doc: doc.parse().ok()?,
+        })
+    }
+}
+
+impl fmt::Display for GlobalDocId {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        write!(out, "{}:{}:{}", self.split, self.segment, self.doc)
+    }
 }

@@ -7,13 +7,16 @@ pub mod analyzer;
 mod dataset;
 pub mod dates;
 mod document;
+mod json;
 mod layout;
 pub mod limits;
 mod mapping;
 mod request;
 mod response;
+mod routing;
 mod scalar;
 mod target;
+mod walk;
 mod work;
 
 pub use dataset::*;

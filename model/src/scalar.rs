@@ -1,5 +1,8 @@
 //! One value of a field, a query bound, a sort key or a bucket key.
 
+use std::fmt;
+use std::net::{IpAddr, Ipv6Addr};
+
 /// A typed value. It has no ordering on purpose: each evaluator writes its own.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Scalar {
@@ -11,4 +14,29 @@ pub enum Scalar {
     Text(String),
     /// An address as 16 big-endian bytes, with IPv4 at `::ffff:a.b.c.d`.
     Ip(u128),
+}
+
+impl Scalar {
+    /// Reads an IPv4 or IPv6 address.
+    pub fn parse_ip(text: &str) -> Option<Self> {
+        Some(Self::from_ip(text.parse().ok()?))
+    }
+
+    pub(crate) fn from_ip(address: IpAddr) -> Self {
+        Self::Ip(match address {
+            IpAddr::V4(address) => address.to_ipv6_mapped().to_bits(),
+            IpAddr::V6(address) => address.to_bits(),
+        })
+    }
+}
+
+impl fmt::Display for Scalar {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        match self {
+            Self::Int(number) => number.fmt(out),
+            Self::Float(number) => write!(out, "{number:?}"),
+            Self::Text(text) => text.fmt(out),
+            Self::Ip(bits) => Ipv6Addr::from_bits(*bits).to_canonical().fmt(out),
+        }
+    }
 }

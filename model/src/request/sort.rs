@@ -8,6 +8,18 @@ pub enum Order {
     Desc,
 }
 
+impl Order {
+    pub(crate) const NAMES: &[(&str, Self)] = &[("asc", Self::Asc), ("desc", Self::Desc)];
+
+    /// The value that stands for several unless a mode is named: the one that sorts first.
+    pub(crate) fn default_mode(self) -> SortMode {
+        match self {
+            Self::Asc => SortMode::Min,
+            Self::Desc => SortMode::Max,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub enum SortKey {
     /// Its sort value is a `Scalar::Float` that holds the 32-bit score.
