@@ -48,6 +48,14 @@ impl Case {
         }
     }
 
+    /// Adds `body` as a variant, unless the case already has it.
+    pub fn add_variant(&mut self, body: Value) {
+        if self.searches().all(|search| search.body != body) {
+            let search = self.search.clone();
+            self.variants.push(Search { body, ..search });
+        }
+    }
+
     /// The search, then its variants.
     pub fn searches(&self) -> impl Iterator<Item = &Search> {
         std::iter::once(&self.search).chain(&self.variants)

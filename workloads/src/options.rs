@@ -53,7 +53,7 @@ impl Default for GeneratorOptions {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arrival {
     Sorted,
-    /// As logs arrive: each document is at most 255 places from where time would put it.
+    /// As logs arrive: each document is at most 250 places from where time would put it.
     NearlySorted,
     Shuffled,
 }
