@@ -156,6 +156,8 @@ pub struct BucketRange {
 pub struct Terms {
     pub sources: Vec<Values>,
     pub size: usize,
+    /// As written. Evaluators ignore it; it tells the judge when a target may approximate.
+    pub shard_size: Option<usize>,
     /// At 0, which needs a single source, the values of all live documents are listed.
     pub min_doc_count: u64,
     pub order: Vec<BucketOrder>,
@@ -217,5 +219,7 @@ pub enum Grouping {
 pub struct SignificantTerms {
     pub field: Option<FieldId>,
     pub size: usize,
+    /// As written. Evaluators ignore it; it tells the judge when a target may approximate.
+    pub shard_size: Option<usize>,
     pub min_doc_count: u64,
 }
