@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use tiebreak_model::{IndexStats, Search, TargetInfo, Work};
 
 use crate::output::{self, FileKind, OutputError};
-use crate::{Experiment, Finding, Hunt, stats};
+use crate::{Experiment, Finding, Gate, Hunt, LoadResult, stats};
 
 /// The version of the run file that this build writes, and the newest that it reads.
 pub const FORMAT: u32 = 1;
@@ -30,6 +30,8 @@ pub struct Run {
     pub workloads: Vec<WorkloadRecord>,
     pub targets: Vec<TargetRecord>,
     pub results: Vec<OperationResult>,
+    pub loads: Vec<LoadResult>,
+    pub gate: Option<Gate>,
     pub findings: Vec<Finding>,
     pub hunt: Option<Hunt>,
     pub experiments: Vec<Experiment>,
@@ -176,12 +178,8 @@ impl OperationResult {
 
     /// Marks the result as timed, and summarises its slices.
     pub fn set_samples(&mut self, slices: Vec<Vec<u64>>) {
-        let samples = slices.concat();
-        let tail = |share| stats::supported_quantile(&samples, share).map(|nanos| nanos as u64);
         self.outcome = Outcome::Timed;
-        self.median_nanos = stats::quantile(&samples, 0.5).map(|nanos| nanos as u64);
-        self.p90_nanos = tail(0.9);
-        self.p99_nanos = tail(0.99);
+        (self.median_nanos, self.p90_nanos, self.p99_nanos) = stats::summary(&slices.concat());
         self.samples_nanos = slices;
     }
 }
@@ -228,7 +226,8 @@ impl Run {
         let text = text.trim_start_matches('\u{feff}');
         let unreadable = |cause: serde_json::Error| {
             let path = path.clone();
-            if cause.is_eof() {
+            // A cut inside a number reads as a syntax error on the last character.
+            if cause.is_eof() || (cause.is_syntax() && cause.column() == text.len()) {
                 RunFileError::Truncated { path, cause }
             } else {
                 RunFileError::Invalid { path, cause }

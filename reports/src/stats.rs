@@ -49,6 +49,13 @@ pub fn supported_quantile(samples: &[u64], share: f64) -> Option<f64> {
     quantile(samples, share).filter(|_| above > 10.0 - 1e-9)
 }
 
+/// The median, and the p90 and p99 where the samples support them.
+pub fn summary(samples: &[u64]) -> (Option<u64>, Option<u64>, Option<u64>) {
+    let whole = |nanos: Option<f64>| nanos.map(|nanos| nanos as u64);
+    let tail = |share| whole(supported_quantile(samples, share));
+    (whole(quantile(samples, 0.5)), tail(0.9), tail(0.99))
+}
+
 /// The median of all samples. Its interval comes from the spread of the slices' medians.
 pub fn median(slices: &[Vec<u64>]) -> Option<Estimate> {
     let value = quantile(&slices.concat(), 0.5)?;
