@@ -1,0 +1,403 @@
+//! Collects the best hits of one segment, visiting its spans best bound first.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use smallvec::SmallVec;
+use tiebreak_model::{FieldId, Order};
+
+use super::order::{Key, score_rank};
+use super::rank::{MISSING_FIRST, MISSING_LAST, Rank, Ranks};
+use super::segment_key::{RankBounds, SegmentKey};
+use super::{Candidate, HitOrder, TopK};
+use crate::blocks::{BLOCK_WORDS, Mask, Span};
+use crate::index::Segment;
+use crate::query::{Cover, Filter, Scorer};
+use crate::switches::Scan;
+
+/// A sort key within one segment.
+enum Source<'a> {
+    Score(Order),
+    /// With the bounds that hold for the whole segment.
+    Field(SegmentKey<'a>, RankBounds),
+}
+
+/// The ranks of one segment's documents, and bounds on them. It needs no query.
+pub struct SegmentOrder<'a, R> {
+    pub segment: &'a Segment,
+    order: &'a HitOrder,
+    cursor: Option<Candidate<R>>,
+    sources: SmallVec<[Source<'a>; 2]>,
+    /// How many leading keys follow the index sort, and in which direction of doc ids.
+    presorted: Option<(usize, Order)>,
+}
+
+impl<'a, R: Ranks> SegmentOrder<'a, R> {
+    pub fn new(order: &'a HitOrder, segment: &'a Segment, scan: &Scan) -> Self {
+        let source = |key: &'a Key| match key {
+            Key::Score(order) => Source::Score(*order),
+            Key::Field(key) => {
+                let key = SegmentKey::new(key, segment);
+                let bounds = if scan.switches.split_pruning {
+                    key.segment_bounds()
+                } else {
+                    RankBounds::ANY
+                };
+                Source::Field(key, bounds)
+            }
+        };
+        let sources: SmallVec<_> = order.keys.iter().map(source).collect();
+        let presorted = scan
+            .switches
+            .early_termination
+            .then(|| presorted(&sources, segment))
+            .flatten();
+        Self {
+            segment,
+            order,
+            cursor: order.cursor.as_ref().map(Candidate::convert),
+            sources,
+            presorted,
+        }
+    }
+
+    /// What no document of the segment is better than, by its metadata alone. `None` if all of
+    /// them come before the cursor.
+    pub fn segment_bound(&self, max_score: f32) -> Option<Candidate<R>> {
+        self.bound_from(self.segment.root(), |_, source| match source {
+            Source::Score(order) => score_bounds(max_score, *order),
+            Source::Field(_, bounds) => *bounds,
+        })
+    }
+
+    /// As [`Self::segment_bound`], for a span.
+    #[inline]
+    fn span_bound(&self, span: Span, max_score: f32, scan: &Scan) -> Option<Candidate<R>> {
+        self.bound_from(span, |at, source| match (source, self.presorted) {
+            (Source::Score(order), _) => score_bounds(max_score, *order),
+            // The span's end documents have its best and its worst tuple of sorted keys.
+            (Source::Field(key, _), Some((sorted, direction))) if at < sorted => {
+                let (first, last) = ends(span, direction);
+                RankBounds {
+                    best: key.rank(first),
+                    worst: key.rank(last),
+                }
+            }
+            (Source::Field(key, whole), _) => key.span_bounds(span, scan).unwrap_or(*whole),
+        })
+    }
+
+    #[inline]
+    fn bound_from(
+        &self,
+        span: Span,
+        bounds: impl Fn(usize, &Source) -> RankBounds,
+    ) -> Option<Candidate<R>> {
+        let keys = self.sources.len();
+        let (first, last) = ends(span, self.order.tie_order);
+        let candidate = |ranks, doc| Candidate {
+            ranks,
+            tie: self.order.tie(self.segment, doc),
+            score: 0.0,
+        };
+        let best = candidate(
+            R::build(keys, |at| bounds(at, &self.sources[at]).best),
+            first,
+        );
+        let Some(cursor) = self.cursor.as_ref().filter(|&cursor| best <= *cursor) else {
+            return Some(best);
+        };
+        let worst = candidate(
+            R::build(keys, |at| bounds(at, &self.sources[at]).worst),
+            last,
+        );
+        if worst <= *cursor {
+            return None;
+        }
+        // Hits here come after the cursor, and if they tie with it on every key, by their address.
+        Some(Candidate {
+            ranks: cursor.ranks.clone(),
+            ..best
+        })
+    }
+}
+
+pub fn follows_index_sort(order: &HitOrder, segment: &Segment, switches: crate::Switches) -> bool {
+    SegmentOrder::<super::rank::AnyRanks>::new(order, segment, &Scan::new(switches))
+        .presorted
+        .is_some()
+}
+
+/// How many leading keys follow the index sort or its exact reverse, and in which direction.
+fn presorted(sources: &[Source], segment: &Segment) -> Option<(usize, Order)> {
+    let mut found = None;
+    for (at, (source, sorted)) in sources
+        .iter()
+        .zip(&segment.mapping().index_sort)
+        .enumerate()
+    {
+        let Source::Field(key, _) = source else { break };
+        let Some((direction, merges_ties)) = key.follows(sorted) else {
+            break;
+        };
+        if found.is_some_and(|(_, earlier)| earlier != direction) {
+            break;
+        }
+        found = Some((at + 1, direction));
+        if merges_ties {
+            break;
+        }
+    }
+    found
+}
+
+/// The first and the last document of `span`, going in `direction`.
+#[inline]
+fn ends(span: Span, direction: Order) -> (u32, u32) {
+    if direction == Order::Asc {
+        (span.start, span.end - 1)
+    } else {
+        (span.end - 1, span.start)
+    }
+}
+
+#[inline]
+fn score_bounds(max_score: f32, order: Order) -> RankBounds {
+    let (low, high) = (score_rank(0.0, order), score_rank(max_score, order));
+    RankBounds {
+        best: low.min(high),
+        worst: low.max(high),
+    }
+}
+
+pub struct Collector<'a, 'b, R> {
+    pub order: SegmentOrder<'a, R>,
+    pub filter: &'b Filter<'a>,
+    pub scorer: Option<Scorer<'a>>,
+    pub collapse: Option<FieldId>,
+    pub top: &'b mut TopK<R>,
+    pub scan: &'b mut Scan,
+}
+
+impl<R: Ranks> Collector<'_, '_, R> {
+    pub fn run(mut self) {
+        let root = self.order.segment.root();
+        let switches = self.scan.switches;
+        let prunes = match self.order.sources.first_mut() {
+            Some(Source::Field(key, _)) => {
+                key.confine_to(self.filter);
+                switches.skip_index || self.order.presorted.is_some()
+            }
+            _ => switches.early_termination,
+        };
+        if prunes {
+            self.visit_best_first(root)
+        } else {
+            self.visit_all(root)
+        }
+    }
+
+    fn visit_all(&mut self, span: Span) {
+        if self.filter.cover(span, self.scan) == Cover::None {
+            self.scan.skipped(span);
+        } else if span.is_block() {
+            self.collect(span, None);
+        } else if self.direction(span) == Order::Asc {
+            span.children().for_each(|child| self.visit_all(child));
+        } else {
+            span.children()
+                .rev()
+                .for_each(|child| self.visit_all(child));
+        }
+    }
+
+    fn visit_best_first(&mut self, root: Span) {
+        let mut queue = BinaryHeap::with_capacity(32);
+        let mut passed_over = 0;
+        self.enqueue(root, &mut queue, &mut passed_over);
+        while let Some(Reverse((bound, span))) = queue.pop() {
+            if !self.top.admits(&bound) {
+                passed_over += self.pass_over(span);
+                queue
+                    .drain()
+                    .for_each(|Reverse((_, span))| passed_over += self.pass_over(span));
+            } else if span.is_block() {
+                self.collect(span, Some(&bound));
+            } else {
+                span.children()
+                    .for_each(|child| self.enqueue(child, &mut queue, &mut passed_over));
+            }
+        }
+        self.scan.work.segments_terminated +=
+            u64::from(passed_over > 0 && self.order.presorted.is_some());
+    }
+
+    #[inline]
+    fn enqueue(
+        &mut self,
+        span: Span,
+        queue: &mut BinaryHeap<Reverse<(Candidate<R>, Span)>>,
+        passed_over: &mut u32,
+    ) {
+        let max_score = match &self.scorer {
+            Some(scorer) if self.scan.switches.early_termination => scorer.bound(span, self.scan),
+            _ => f32::INFINITY,
+        };
+        match self
+            .order
+            .span_bound(span, max_score, self.scan)
+            .filter(|bound| self.top.admits(bound))
+        {
+            None => *passed_over += self.pass_over(span),
+            Some(_) if self.filter.cover(span, self.scan) == Cover::None => self.scan.skipped(span),
+            Some(bound) => queue.push(Reverse((bound, span))),
+        }
+    }
+
+    /// Records that `span` can hold no hit, and gives its number of documents.
+    #[inline]
+    fn pass_over(&mut self, span: Span) -> u32 {
+        self.scan.skipped(span);
+        let by_skip_entry = matches!(self.order.sources.first(), Some(Source::Field(..)))
+            && self.order.presorted.is_none();
+        if by_skip_entry {
+            self.scan.used_entry(span);
+        }
+        span.docs()
+    }
+
+    /// The direction in which `span` is likely to run from better documents to worse.
+    fn direction(&self, span: Span) -> Order {
+        match (self.order.presorted, self.order.sources.first()) {
+            (Some((_, direction)), _) => direction,
+            (None, Some(Source::Field(key, _))) => {
+                match key.rank(span.start).cmp(&key.rank(span.end - 1)) {
+                    std::cmp::Ordering::Less => Order::Asc,
+                    std::cmp::Ordering::Greater => Order::Desc,
+                    std::cmp::Ordering::Equal => self.order.order.tie_order,
+                }
+            }
+            _ => self.order.order.tie_order,
+        }
+    }
+
+    /// Offers the matches of one block. `bound` is what none of them is better than.
+    fn collect(&mut self, block: Span, bound: Option<&Candidate<R>>) {
+        let mut mask = self.filter.mask(block, self.scan);
+        if let Some(scorer) = self.scorer.as_mut().filter(|_| !mask.is_empty()) {
+            scorer.load(block, &mask, self.scan);
+        }
+        let mut narrowed_for = None;
+        self.narrow(block, &mut mask, &mut narrowed_for);
+        if mask.is_empty() {
+            return;
+        }
+        self.scan.work.blocks_scanned += 1;
+        let direction = self.direction(block);
+        for nth in 0..BLOCK_WORDS {
+            // The bar rises fast at first, and each rise lets the kernels drop more.
+            if matches!(nth, 1 | 4 | 16) {
+                self.narrow(block, &mut mask, &mut narrowed_for);
+            }
+            let at = if direction == Order::Asc {
+                nth
+            } else {
+                BLOCK_WORDS - 1 - nth
+            };
+            let mut word = std::mem::take(&mut mask.0[at]);
+            while word != 0 {
+                let bit = if direction == Order::Asc {
+                    word.trailing_zeros()
+                } else {
+                    word.ilog2()
+                };
+                word ^= 1 << bit;
+                if !self.offer(block.start + at as u32 * 64 + bit, direction, bound) {
+                    return;
+                }
+            }
+        }
+    }
+
+    /// Clears from `mask` documents whose first key puts them before the cursor or after the bar,
+    /// unless that was already done for the same bar.
+    fn narrow(&mut self, block: Span, mask: &mut Mask, done_for: &mut Option<Rank>) {
+        let first_rank = |candidate: &Candidate<R>| candidate.ranks.as_ref().first().copied();
+        let wanted = RankBounds {
+            best: self
+                .order
+                .cursor
+                .as_ref()
+                .and_then(first_rank)
+                .unwrap_or(MISSING_FIRST),
+            worst: self.top.bar().and_then(first_rank).unwrap_or(MISSING_LAST),
+        };
+        let unbounded = wanted.best == MISSING_FIRST && wanted.worst == MISSING_LAST;
+        if unbounded || done_for.replace(wanted.worst) == Some(wanted.worst) || mask.is_empty() {
+            return;
+        }
+        match (self.order.sources.first(), &self.scorer, self.top.bar()) {
+            (Some(Source::Field(key, _)), ..) if self.scan.switches.block_kernels => {
+                key.narrow(block, wanted, mask, self.scan)
+            }
+            (Some(Source::Score(Order::Desc)), Some(scorer), Some(bar))
+                if self.scan.switches.early_termination =>
+            {
+                let best_tie = self.order.order.tie(
+                    self.order.segment,
+                    ends(block, self.order.order.tie_order).0,
+                );
+                let ties_can_win = self.order.sources.len() > 1 || best_tie < bar.tie;
+                scorer.prune(mask, |score| {
+                    let rank = score_rank(score, Order::Desc);
+                    rank < wanted.worst || rank == wanted.worst && ties_can_win
+                });
+            }
+            _ => {}
+        }
+    }
+
+    /// Offers one document, and says whether a later one in `direction` could still be a hit.
+    #[inline]
+    fn offer(&mut self, doc: u32, direction: Order, bound: Option<&Candidate<R>>) -> bool {
+        let SegmentOrder {
+            segment,
+            order,
+            cursor,
+            sources,
+            presorted,
+        } = &self.order;
+        self.scan.work.docs_visited += 1;
+        let score = self.scorer.as_ref().map_or(0.0, |scorer| scorer.score(doc));
+        let ranks = R::build(sources.len(), |at| match &sources[at] {
+            Source::Score(order) => score_rank(score, *order),
+            Source::Field(key, _) => key.rank(doc),
+        });
+        let candidate = Candidate {
+            ranks,
+            tie: order.tie(segment, doc),
+            score,
+        };
+        let Some(bar) = self.top.bar().filter(|&bar| candidate > *bar) else {
+            if cursor.as_ref().is_none_or(|cursor| candidate > *cursor) {
+                let group = || {
+                    let field = self.collapse?;
+                    Some(segment.global_key(field, segment.column(field)?.least(doc)?))
+                };
+                self.top.offer(candidate, group);
+            }
+            return true;
+        };
+        // Strictly worse: a later document that ties on the sorted keys may still win on the rest.
+        if presorted
+            .is_some_and(|(keys, _)| candidate.ranks.as_ref()[..keys] > bar.ranks.as_ref()[..keys])
+        {
+            self.scan.work.segments_terminated += u64::from(segment.root().is_block());
+            return false;
+        }
+        // If nothing here ranks better than the bar, only an address could win, and they only get worse.
+        !bound.is_some_and(|bound| {
+            direction == order.tie_order && bound.ranks == bar.ranks && candidate.tie > bar.tie
+        })
+    }
+}

@@ -1,0 +1,206 @@
+//! Writes the segments that a dataset's layout describes.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
+
+use itertools::Itertools;
+use rayon::prelude::*;
+use tantivy::indexer::SingleSegmentIndexWriter;
+use tantivy::tokenizer::TokenizerManager;
+use tantivy::{IndexSettings, IndexSortByField};
+use tiebreak_model::{Dataset, DatasetError, Document, LoadError, Progress};
+
+use super::schema::{self, IndexSchema};
+use super::tokenizer::StandardTokenizer;
+use super::{Stages, Storage, Writes, failed, sort_key};
+use crate::structures::StructuresPlugin;
+
+const PROGRESS_EVERY: u64 = 8_192;
+
+/// A segment that is written, and may yet be merged away.
+pub struct Written {
+    /// Names its directory.
+    pub number: u64,
+    pub split: u32,
+    pub index: tantivy::Index,
+}
+
+pub struct Builder<'a> {
+    dataset: &'a Dataset,
+    pub storage: &'a Storage,
+    pub stages: Arc<Stages>,
+    schema: IndexSchema,
+    segments_started: AtomicU64,
+}
+
+impl<'a> Builder<'a> {
+    pub fn new(dataset: &'a Dataset, storage: &'a Storage, stages: Arc<Stages>) -> Self {
+        let schema = IndexSchema::new(&dataset.mapping);
+        Self {
+            dataset,
+            storage,
+            stages,
+            schema,
+            segments_started: AtomicU64::new(0),
+        }
+    }
+
+    /// Flushes and merges every segment, and gives them in address order.
+    pub fn write_all(
+        &self,
+        writes: &Writes,
+        progress: &Progress,
+    ) -> Result<Vec<Written>, LoadError> {
+        // Bridging hands the cuts out in order, one at a time, which keeps the threads evenly busy.
+        let mut flushed: Vec<(u64, Vec<Written>)> = self
+            .cuts()
+            .into_iter()
+            .par_bridge()
+            .map(|(range, splits_before)| {
+                Ok((range.start, self.flush(range, splits_before, progress)?))
+            })
+            .collect::<Result<_, LoadError>>()?;
+        flushed.sort_by_key(|&(first_write, _)| first_write);
+
+        let mut splits: BTreeMap<u32, Vec<Written>> = BTreeMap::new();
+        for segment in flushed.into_iter().flat_map(|(_, segments)| segments) {
+            splits.entry(segment.split).or_default().push(segment);
+        }
+        let merged: tantivy::Result<Vec<Vec<Written>>> = splits
+            .into_par_iter()
+            .map(|(_, segments)| self.merge_split(segments, self.dataset.layout.merge, writes))
+            .collect();
+        Ok(merged.map_err(failed)?.into_iter().flatten().collect())
+    }
+
+    /// The writes between each cut and the next, with the number of split cuts before them.
+    fn cuts(&self) -> Vec<(Range<u64>, u32)> {
+        let (layout, writes) = (&self.dataset.layout, self.dataset.write_count());
+        let points = |listed: &[u64], every: u64| -> Vec<u64> {
+            let regular = (every..writes).step_by(every as usize);
+            let all = listed.iter().copied().chain(regular);
+            all.filter(|point| (1..writes).contains(point))
+                .sorted()
+                .dedup()
+                .collect()
+        };
+        let split_cuts = points(&layout.split_after, layout.split_every);
+        let all = points(&layout.flush_after, layout.flush_every)
+            .into_iter()
+            .chain(split_cuts.clone());
+        let edges = all.chain([0, writes]).sorted().dedup();
+        let splits_before = |start| split_cuts.partition_point(|&cut| cut <= start) as u32;
+        edges
+            .tuple_windows()
+            .map(|(start, end)| (start..end, splits_before(start)))
+            .collect()
+    }
+
+    /// Writes one segment for each shard that `range` has a document for.
+    fn flush(
+        &self,
+        range: Range<u64>,
+        splits_before: u32,
+        progress: &Progress,
+    ) -> Result<Vec<Written>, LoadError> {
+        let started = Instant::now();
+        let (dataset, mapping) = (self.dataset, &*self.dataset.mapping);
+        let docs = range.end - range.start;
+        let mut writers: BTreeMap<u32, (u64, SingleSegmentIndexWriter)> = BTreeMap::new();
+        let (mut document, mut key) = (Document::default(), Vec::new());
+        let mut failure = None;
+        let read = dataset.read_writes(range.clone(), &mut |write, source| {
+            dataset.parse(write, source, &mut document)?;
+            if !mapping.index_sort.is_empty() {
+                sort_key::encode(mapping, &document, write, &mut key);
+                if key.len() > sort_key::MAX_BYTES {
+                    let cause =
+                        format!("its index sort values exceed {} bytes", sort_key::MAX_BYTES);
+                    return Err(DatasetError::Invalid {
+                        origin: dataset.corpus.origin(write),
+                        cause,
+                    });
+                }
+            }
+            let shard = dataset.shard_of(write, &document);
+            let mut add = || {
+                let (_, writer) = match writers.entry(shard) {
+                    std::collections::btree_map::Entry::Occupied(open) => open.into_mut(),
+                    std::collections::btree_map::Entry::Vacant(none) => {
+                        none.insert(self.new_writer(docs / u64::from(mapping.shards))?)
+                    }
+                };
+                writer.add_document(self.schema.convert(write, source, &document, &key))
+            };
+            if (write - range.start + 1).is_multiple_of(PROGRESS_EVERY) {
+                progress(PROGRESS_EVERY);
+            }
+            // The reader can only be stopped by an error of its own kind, and this one is ours.
+            add().map_err(|error| {
+                failure = Some(failed(error));
+                std::io::Error::from(std::io::ErrorKind::Interrupted).into()
+            })
+        });
+        failure.map_or(Ok(()), Err)?;
+        read?;
+
+        let finish = |(shard, (number, writer)): (u32, (u64, SingleSegmentIndexWriter))| {
+            Ok(Written {
+                number,
+                split: splits_before * mapping.shards + shard,
+                index: writer.finalize()?,
+            })
+        };
+        let segments = writers
+            .into_iter()
+            .map(finish)
+            .collect::<tantivy::Result<_>>()
+            .map_err(failed);
+        progress(docs % PROGRESS_EVERY);
+        self.stages.add("flush", started.elapsed());
+        segments
+    }
+
+    fn new_writer(&self, expected_docs: u64) -> tantivy::Result<(u64, SingleSegmentIndexWriter)> {
+        let tokenizers = TokenizerManager::new();
+        tokenizers.register(schema::ANALYZER, StandardTokenizer::default());
+        let plugin = StructuresPlugin {
+            mapping: self.dataset.mapping.clone(),
+            stages: self.stages.clone(),
+        };
+        let (number, directory) = self.new_directory()?;
+        let writer = tantivy::Index::builder()
+            .schema(self.schema.schema.clone())
+            .settings(settings(self.is_sorted()))
+            .tokenizers(tokenizers)
+            .register_plugin(Arc::new(plugin))
+            // The budget only sizes the first term table: this writer never flushes by itself.
+            .single_segment_index_writer(directory, (expected_docs as usize * 64).max(1 << 17))?;
+        Ok((number, writer))
+    }
+
+    pub fn new_directory(&self) -> tantivy::Result<(u64, Box<dyn tantivy::Directory>)> {
+        let number = self.segments_started.fetch_add(1, Ordering::Relaxed);
+        Ok((number, self.storage.create_segment(number)?))
+    }
+
+    pub fn is_sorted(&self) -> bool {
+        !self.dataset.mapping.index_sort.is_empty()
+    }
+}
+
+pub fn settings(sort: bool) -> IndexSettings {
+    let by_key = || IndexSortByField {
+        field: schema::SORT_KEY.into(),
+        order: tantivy::Order::Asc,
+    };
+    IndexSettings {
+        sort_by_field: sort.then(by_key),
+        // Every core is already writing a segment.
+        docstore_compress_dedicated_thread: false,
+        ..IndexSettings::default()
+    }
+}

@@ -1,0 +1,11 @@
+//! Scatter and gather: a coordinator asks each shard for its best hits and merges them.
+
+mod coordinator;
+mod faults;
+mod hybrid;
+mod knn;
+mod shard;
+
+pub use coordinator::Coordinator;
+pub use faults::{FaultKind, ShardFault};
+pub use knn::Graph;

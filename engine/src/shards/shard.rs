@@ -1,0 +1,120 @@
+//! The interface between the coordinator and a shard, and the shard that searches local segments.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tiebreak_model::{Query, Request, Retrieval, TotalMode, Work};
+
+use super::knn;
+use crate::Switches;
+use crate::hits::{HitOrder, HitSearch, Matches, TopK};
+use crate::index::{Index, Segment};
+use crate::query::{ScorePlan, TermStatistics};
+
+/// What the coordinator sends to every shard beside the request.
+#[derive(Clone)]
+pub struct Job {
+    pub order: HitOrder,
+    /// The statistics of the whole index, or `None` if each shard is to use its own.
+    pub statistics: Option<Arc<TermStatistics>>,
+    pub switches: Switches,
+}
+
+/// Addresses and sort keys only: no shard reads stored source for a hit that may be cut.
+#[derive(Default)]
+pub struct ShardAnswer {
+    pub hits: Option<TopK>,
+    /// The nearest vectors, in a k-NN or hybrid search.
+    pub neighbours: Option<TopK>,
+    /// Exact, or past the request's limit on counting.
+    pub count: u64,
+    /// The best score of any match, when scores are tracked.
+    pub max_score: Option<f32>,
+    pub work: Work,
+    pub searched_splits: BTreeSet<u32>,
+    pub counted_splits: BTreeSet<u32>,
+}
+
+pub trait Shard: Send + Sync {
+    fn search(&self, request: &Request, job: &Job) -> Result<ShardAnswer, String>;
+}
+
+pub struct LocalShard {
+    pub index: Index,
+    pub number: u32,
+}
+
+/// The query whose matches a request scores, if it scores any.
+pub fn scored_query(request: &Request) -> Option<&Query> {
+    match &request.retrieval {
+        Some(Retrieval::Hybrid(hybrid)) => Some(&hybrid.text),
+        Some(Retrieval::Knn(_)) => None,
+        None => (request.needs_scores() && request.size > 0).then_some(&request.query),
+    }
+}
+
+impl Shard for LocalShard {
+    fn search(&self, request: &Request, job: &Job) -> Result<ShardAnswer, String> {
+        let index = &*self.index.0;
+        let segments: Vec<&Segment> = index
+            .segments
+            .iter()
+            .filter(|segment| segment.shard() == self.number)
+            .collect();
+        let scored = scored_query(request);
+        let plan = scored.map(|query| match &job.statistics {
+            Some(statistics) => ScorePlan::new(query, &index.mapping, statistics),
+            None => ScorePlan::new(
+                query,
+                &index.mapping,
+                &TermStatistics::gather(query, &index.mapping, segments.iter().copied()),
+            ),
+        });
+        let by_score = HitOrder::by_score(request.tie_order);
+        let matches = Matches::new(
+            &segments,
+            scored.unwrap_or(&request.query),
+            plan.as_ref(),
+            job.switches,
+        );
+        let mut answer = ShardAnswer::default();
+        let mut top = |order, k, collapse| {
+            matches.top(
+                &HitSearch { order, k, collapse },
+                &mut answer.searched_splits,
+                &mut answer.work,
+            )
+        };
+
+        if let Some(Retrieval::Knn(knn) | Retrieval::Hybrid(tiebreak_model::Hybrid { knn, .. })) =
+            &request.retrieval
+        {
+            answer.hits = scored.map(|_| top(&job.order, knn.k, None));
+            answer.neighbours = Some(knn::search(index, &segments, knn, job, &mut answer.work));
+            answer
+                .searched_splits
+                .extend(segments.iter().map(|segment| segment.split));
+            return Ok(answer);
+        }
+        if request.size > 0 {
+            answer.hits = Some(top(
+                &job.order,
+                request.from + request.size,
+                request.collapse,
+            ));
+            if request.track_scores {
+                answer.max_score = top(&by_score, 1, None)
+                    .into_sorted()
+                    .first()
+                    .map(|(best, _)| best.score);
+            }
+        }
+        let enough = match request.total {
+            TotalMode::Exact => u64::MAX,
+            TotalMode::UpTo(limit) => limit,
+            TotalMode::LowerBound | TotalMode::Omit => return Ok(answer),
+        };
+        answer.count = matches.count(enough, &mut answer.counted_splits, &mut answer.work);
+        Ok(answer)
+    }
+}
