@@ -23,7 +23,7 @@ pub struct Coder<'a> {
 }
 
 enum Stage<'a> {
-    Append(Digits<'a>),
+    Append(Box<Digits<'a>>),
     /// Renumbers the codes so far among those that occur, to make room for more digits.
     Rank(Vec<u64>),
 }
@@ -42,7 +42,7 @@ impl<'a> Coder<'a> {
     pub fn single(digits: Digits<'a>) -> Self {
         Self {
             radix: digits.radix,
-            stages: vec![Stage::Append(digits)],
+            stages: vec![Stage::Append(Box::new(digits))],
         }
     }
 
@@ -180,7 +180,7 @@ impl<'a> Aggregator<'a> {
                 coder.stages.push(Stage::Rank(codes));
             }
             coder.radix *= digits.radix;
-            coder.stages.push(Stage::Append(digits));
+            coder.stages.push(Stage::Append(Box::new(digits)));
         }
         coder
     }
