@@ -74,6 +74,11 @@ impl Expectation {
         }
     }
 
+    /// Reuses the evaluation for other rules, under which the search lowers to the same request.
+    pub fn set_rules(&mut self, rules: Rules) {
+        self.rules = rules;
+    }
+
     /// `None` if the search does not parse.
     pub fn request(&self) -> Option<&Request> {
         self.request.as_ref()
