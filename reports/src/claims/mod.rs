@@ -139,9 +139,11 @@ fn from_results(
             )
         }
         Claim::IndexingCost => {
-            let stages = &index.nanos_by_stage;
-            let cost = share(*stages.get(SKIP_INDEX)?, stages.values().sum());
-            exact(cost, "the skip index's share of the build's time")
+            let cost = share(*index.nanos_by_stage.get(SKIP_INDEX)?, index.load_nanos);
+            exact(
+                cost,
+                "time spent on skip indexes by all threads, over the time of the load",
+            )
         }
         Claim::TimestampGrowth => {
             let bytes = index
