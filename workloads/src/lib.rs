@@ -23,6 +23,7 @@ mod generated;
 mod index_body;
 mod infer;
 mod options;
+pub mod random;
 mod workload;
 
 pub use case::*;
