@@ -132,7 +132,7 @@ impl Requests {
             Scalar::Int(number @ 1..30_000) if sample.is_number() && self.dice.chance(0.15) => {
                 json!(number as f64 - 0.5)
             }
-            Scalar::Int(number @ -100..0) if sample.is_number() && self.dice.chance(0.15) => {
+            Scalar::Int(number @ -100..=-1) if sample.is_number() && self.dice.chance(0.15) => {
                 json!(number as f64 + 0.5)
             }
             _ => self.write(sample, value),
