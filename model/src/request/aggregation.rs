@@ -17,7 +17,9 @@ pub struct Aggregation {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Display {
     pub keyed: bool,
+    /// Set when values are printed as dates.
     pub format: Option<DateFormat>,
+    pub zone: Option<TimeZone>,
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -219,7 +221,7 @@ pub enum Grouping {
 pub struct SignificantTerms {
     pub field: Option<FieldId>,
     pub size: usize,
-    /// As written. Evaluators ignore it; it tells the judge when a target may approximate.
+    /// As in [`Terms::shard_size`].
     pub shard_size: Option<usize>,
     pub min_doc_count: u64,
 }

@@ -1,8 +1,10 @@
 //! A search request, checked against a mapping. Both request forms lower to it.
 
 mod aggregation;
+mod parse;
 mod query;
 mod sort;
+mod source;
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -13,7 +15,7 @@ pub use aggregation::*;
 pub use query::*;
 pub use sort::*;
 
-use crate::{FieldId, Mapping};
+use crate::{FieldId, Hit, Mapping};
 
 /// A search as the user wrote it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -34,6 +36,23 @@ impl Search {
             params: BTreeMap::new(),
             now_millis: 0,
         }
+    }
+
+    /// Whether the body is in Quickwit's form, with a string for its query.
+    pub fn is_quickwit_form(&self) -> bool {
+        self.body["query"].is_string()
+    }
+
+    /// The search for the page that follows `last`. `request` is this search, parsed. If the hit has
+    /// an address, so has the cursor, and no tie is lost.
+    pub fn next_page(&self, last: &Hit, request: &Request, mapping: &Mapping) -> Self {
+        let mut next = self.clone();
+        next.params.remove("from");
+        if let Some(body) = next.body.as_object_mut() {
+            body.retain(|key, _| key != "from" && key != "start_offset");
+            body.insert("search_after".into(), last.cursor(request, mapping));
+        }
+        next
     }
 }
 
@@ -110,14 +129,6 @@ pub enum SourceFilter {
     },
 }
 
-impl SourceFilter {
-    /// The JSON text that a hit carries for a document stored as `source`.
-    pub fn apply(&self, source: String) -> Option<String> {
-        let _ = source;
-        todo!()
-    }
-}
-
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]
 pub enum RequestError {
     /// Wrong for any engine.
@@ -129,9 +140,9 @@ pub enum RequestError {
 }
 
 impl Request {
+    /// Checks a search of either form against a mapping.
     pub fn parse(search: &Search, mapping: &Mapping, rules: Rules) -> Result<Self, RequestError> {
-        let _ = (search, mapping, rules);
-        todo!()
+        parse::parse(search, mapping, rules)
     }
 
     /// Whether hits carry a score.

@@ -1,6 +1,25 @@
 //! The answer to a request, before it is printed.
 
-use crate::{CalendarUnit, GlobalDocId, Mapping, Request, Scalar};
+mod print;
+mod print_aggregation;
+mod read;
+mod read_aggregation;
+mod values;
+
+use crate::{Aggregation, AggregationKind, CalendarUnit, GlobalDocId, Mapping, Request, Scalar};
+pub use print::ResponseView;
+use values::{Style, kind_of, sort_kind, sort_value};
+
+/// The `type` of a shard failure that is a timeout.
+const TIMEOUT: &str = "timeout_exception";
+const AUTO_SUFFIXES: [(char, CalendarUnit); 6] = [
+    ('s', CalendarUnit::Second),
+    ('m', CalendarUnit::Minute),
+    ('h', CalendarUnit::Hour),
+    ('d', CalendarUnit::Day),
+    ('M', CalendarUnit::Month),
+    ('y', CalendarUnit::Year),
+];
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Response {
@@ -103,8 +122,20 @@ pub struct ResponseError(pub String);
 impl Response {
     /// Prints the response in OpenSearch's shape.
     pub fn to_json(&self, request: &Request, mapping: &Mapping) -> serde_json::Value {
-        let _ = (request, mapping);
-        todo!()
+        let printed = serde_json::to_value(self.view(request, mapping));
+        // A target may hand back a source that is not JSON.
+        printed.unwrap_or_else(|error| serde_json::json!({"error": error.to_string()}))
+    }
+
+    /// The same JSON for a serializer, with sources passed through as written.
+    pub fn view<'a>(&'a self, request: &'a Request, mapping: &'a Mapping) -> ResponseView<'a> {
+        ResponseView {
+            response: self,
+            request,
+            mapping,
+            index: None,
+            took_millis: None,
+        }
     }
 
     /// Reads a response in OpenSearch's shape.
@@ -113,7 +144,37 @@ impl Response {
         request: &Request,
         mapping: &Mapping,
     ) -> Result<Self, ResponseError> {
-        let _ = (json, request, mapping);
-        todo!()
+        read::response(json, request, mapping)
+    }
+}
+
+impl Hit {
+    /// The `search_after` for the page that follows this hit.
+    pub fn cursor(&self, request: &Request, mapping: &Mapping) -> serde_json::Value {
+        let score = [self.score.map(|score| Scalar::Float(score.into()))];
+        let values = if request.explicit_sort {
+            &self.sort[..]
+        } else {
+            &score
+        };
+        let values = values.iter().zip(&request.sort);
+        let values = values.map(|(value, key)| sort_value(value.as_ref(), sort_kind(key, mapping)));
+        values
+            .chain(self.address.map(|address| address.to_string().into()))
+            .collect()
+    }
+}
+
+fn style_of<'a>(asked: &'a Aggregation, mapping: &Mapping) -> Style<'a> {
+    let field = match &asked.kind {
+        AggregationKind::Metric(_, values) | AggregationKind::Range { values, .. } => values.field,
+        AggregationKind::Histogram(histogram) => histogram.values.field,
+        AggregationKind::Terms(terms) => terms.sources[0].field,
+        AggregationKind::SignificantTerms(terms) => terms.field,
+        _ => None,
+    };
+    Style {
+        kind: kind_of(mapping, field),
+        display: &asked.display,
     }
 }
