@@ -115,12 +115,13 @@ impl<'a> Rounder<'a> {
                     instant
                 };
             }
-            if unit.is_some() && !starts_at_midnight {
-                // An hour whose start was jumped over joins the one before.
-                return self.round_without_offset(start - 1);
-            }
-            if !shown_before {
+            // A start that the clocks jumped over moves to the change, except that an hour joins
+            // the one before.
+            if !shown_before && (starts_at_midnight || unit.is_none()) {
                 return start;
+            }
+            if !starts_at_midnight {
+                return self.round_without_offset(start - 1);
             }
             period = before;
         }
@@ -206,4 +207,24 @@ fn months(local: i128, length: i8) -> (i128, i128) {
         millis(first),
         millis(first + jiff::Span::new().months(length)),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn at(text: &str) -> i128 {
+        text.parse::<Timestamp>().unwrap().as_millisecond().into()
+    }
+
+    /// As OpenSearch 3.5.0 answers.
+    #[test]
+    fn a_fixed_bucket_runs_on_past_the_clocks_going_back() {
+        let zone = TimeZone::get("America/Sao_Paulo").unwrap();
+        let rounder = Rounder::new(DateInterval::FixedMillis(40 * 60_000), &zone, 0);
+        assert_eq!(
+            rounder.step(at("2017-02-18T23:10-03:00")).0,
+            at("2017-02-18T23:20-02:00")
+        );
+    }
 }
