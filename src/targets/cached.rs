@@ -9,26 +9,6 @@ use tiebreak_tantivy::Tantivy;
 
 use crate::cache::{Cache, Lease};
 
-mod tiebreak_tantivy {
-    use super::*;
-    pub const FORMAT: u32 = 0;
-    #[derive(Default)]
-    pub struct Tantivy {
-        pub directory: Option<PathBuf>,
-    }
-    impl Target for Tantivy {
-        fn info(&self) -> TargetInfo {
-            Engine::default().info()
-        }
-        fn load(&self, _: &Dataset, _: &Progress) -> Result<Box<dyn Searcher>, LoadError> {
-            Err(LoadError::Unsupported(format!(
-                "not built yet: {:?}",
-                self.directory
-            )))
-        }
-    }
-}
-
 /// A smaller index is built faster than it is worth keeping, and a hunt builds thousands.
 const FEWEST_CACHED_WRITES: u64 = 50_000;
 
