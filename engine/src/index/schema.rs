@@ -10,7 +10,8 @@ use tiebreak_model::{Document, FieldId, FieldKind, Mapping, Scalar};
 
 use crate::encoding::{Encoding, with_term_bytes};
 
-pub const ANALYZER: &str = "standard";
+/// tantivy looks this name up for every field, text or not.
+pub const ANALYZER: &str = "default";
 /// The fast field that holds each document's write number.
 pub const WRITE: &str = "_write";
 /// The fast field by which tantivy sorts a sorted index.
