@@ -10,7 +10,7 @@ use std::io::Write;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use tantivy::columnar::ColumnarReader;
+use tantivy::columnar::{Column, ColumnarReader};
 use tantivy::directory::TerminatingWrite;
 use tantivy::index::SegmentComponent;
 use tantivy::indexer::DocIdMapping;
@@ -73,7 +73,7 @@ impl StructuresPlugin {
         let bitmaps = read_postings(reader, id, field.kind, &mut column, &mut token_counts, file)?;
 
         let mut vectors = None;
-        if let Some(values) = reader.fast_fields().column_opt::<u64>(&schema::name(id))? {
+        if let Some(values) = fast_values(reader, id, field.kind)? {
             if let FieldKind::Vector { dimension, .. } = field.kind {
                 let mut components = vec![0.0; docs as usize * dimension];
                 for (doc, vector) in (0..).zip(components.chunks_mut(dimension)) {
@@ -112,6 +112,13 @@ impl StructuresPlugin {
             vectors,
         })
     }
+}
+
+fn fast_values(reader: &SegmentReader, id: FieldId, kind: FieldKind) -> Result<Option<Column>> {
+    if Encoding::of(kind) == Encoding::Ordinal {
+        return Ok(None);
+    }
+    reader.fast_fields().column_opt(&schema::name(id))
 }
 
 /// Writes the bitmaps of a field's frequent terms, and fills in its ordinals or token counts.
