@@ -18,8 +18,9 @@ use tiebreak_model::{
 
 use crate::load::{Loaded, SMALL_DOCS};
 use crate::query::{StockQuery, Translator, has_range};
+use crate::schema::{self, Storage};
 use crate::strategy::Strategy;
-use crate::{aggregations, buckets, hits, rewrite, schema, unsupported};
+use crate::{aggregations, buckets, hits, rewrite, unsupported};
 
 /// tantivy's default of 500 MB would refuse some aggregations that it can do.
 const AGGREGATION_BYTES: u64 = 2 << 30;
@@ -78,6 +79,9 @@ impl StockSearcher {
             let columns = segment.fast_fields();
             ids.push(columns.u64(schema::ID_NAME)?);
             for (id, widest) in cardinalities.iter_mut().enumerate() {
+                if matches!(Storage::of(&mapping, id), Storage::Text | Storage::None) {
+                    continue;
+                }
                 let column = columns.u64_lenient(&schema::name(id))?;
                 let own = column.map_or(Cardinality::Optional, |(c, _)| c.get_cardinality());
                 *widest = own.max(*widest);
