@@ -26,6 +26,7 @@
 pub mod cache;
 pub mod commands;
 pub mod exit;
+pub mod experiments;
 pub mod gate;
 pub mod load;
 pub mod machine;

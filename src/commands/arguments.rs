@@ -51,7 +51,7 @@ pub struct WorkloadArguments {
     mapping: Option<PathBuf>,
     /// Keep only the operations whose names match
     #[arg(long, value_name = "REGEX")]
-    only: Option<Regex>,
+    pub only: Option<Regex>,
 }
 
 impl WorkloadArguments {

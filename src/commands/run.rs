@@ -4,11 +4,13 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use tiebreak_reports::{Role, terminal};
+use tiebreak_workloads::BUILT_IN;
 
 use super::arguments::*;
 use super::print;
 use super::results::ResultsFolder;
 use crate::exit::Exit;
+use crate::experiments::{self, Sizes};
 use crate::machine;
 use crate::session::Session;
 use crate::targets::{self, TargetSpec};
@@ -33,10 +35,21 @@ pub struct Arguments {
     /// How long to time each operation on each target
     #[arg(long, default_value = "200ms", value_parser = parse_duration)]
     time: Duration,
+    /// The engine's parameter sweeps [default: quick for a built-in workload at its usual size or
+    /// over 1M documents, with every operation and engine:off=all; otherwise none]
+    #[arg(long, value_name = "SIZE")]
+    experiments: Option<Experiments>,
     #[command(flatten)]
     target_arguments: TargetArguments,
     #[command(flatten)]
     workload_arguments: WorkloadArguments,
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum Experiments {
+    None,
+    Quick,
+    Full,
 }
 
 impl Arguments {
@@ -50,15 +63,47 @@ impl Arguments {
         }
         let mut session = Session::verify(run, &workload, &entrants)?;
         session.time(self.time)?;
-        let run = session.finish();
+        let mut run = session.finish();
+        let mut experiments_right = true;
+        if let Some(sizes) = self.experiment_sizes() {
+            // Saved first, so that stopping the experiments loses nothing else.
+            folder.save(&run)?;
+            experiments_right = experiments::run(&mut run, sizes)?;
+            machine::finish_run(&mut run);
+        }
 
         print(&terminal::everything(&run))?;
         folder.save(&run)?;
+        if !experiments_right {
+            return Ok(Exit::Wrong);
+        }
         let is_ours = |target: &str| {
             (entrants.iter()).any(|entrant| entrant.name == target && entrant.role != Role::Peer)
         };
         Ok(Exit::of_results(
             run.results.iter().filter(|result| is_ours(&result.target)),
         ))
+    }
+
+    fn experiment_sizes(&self) -> Option<Sizes> {
+        // The experiments complete the table of claims, which only a whole run of that kind has.
+        let tests_claims = BUILT_IN
+            .iter()
+            .any(|name| self.workload.as_os_str() == *name)
+            && self
+                .targets
+                .iter()
+                .any(|target| target.name == "engine:off=all")
+            && self
+                .workload_arguments
+                .docs
+                .is_none_or(|docs| docs > 1_000_000)
+            && self.workload_arguments.only.is_none();
+        match self.experiments {
+            Some(Experiments::None) => None,
+            Some(Experiments::Quick) => Some(Sizes::QUICK),
+            Some(Experiments::Full) => Some(Sizes::FULL),
+            None => tests_claims.then_some(Sizes::QUICK),
+        }
     }
 }
