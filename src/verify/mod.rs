@@ -3,7 +3,6 @@
 mod expectations;
 mod recording;
 
-use serde_json::Value;
 use tiebreak_model::{Mapping, Request, Response, Search, SearchError, Searcher, TargetInfo, Work};
 use tiebreak_oracle::{Mismatch, Oracle, Verdict};
 use tiebreak_workloads::Case;
@@ -98,8 +97,8 @@ struct Attempt<'a, 'b> {
 
 /// What came of one request.
 enum Reply {
-    /// Right, with the cursor of the page after it.
-    Right(Box<Page>, Option<Value>),
+    /// Right, with the page after it.
+    Right(Box<Page>, Option<Box<Search>>),
     Other(Status),
 }
 
@@ -113,10 +112,10 @@ impl Attempt<'_, '_> {
             let mut pages = Vec::new();
             while pages.len() < case.pages as usize {
                 match self.ask(&search)? {
-                    Reply::Right(page, cursor) => {
+                    Reply::Right(page, next) => {
                         pages.push(*page);
-                        let Some(cursor) = cursor else { break };
-                        search.body["search_after"] = cursor;
+                        let Some(next) = next else { break };
+                        search = *next;
                     }
                     Reply::Other(wrong @ Status::Wrong(_)) => return Ok(wrong),
                     // The other variants may still hold a wrong answer.
@@ -133,13 +132,13 @@ impl Attempt<'_, '_> {
         Ok(untimed.unwrap_or_else(|| Status::Right(Task::new(variants))))
     }
 
-    fn ask(&mut self, search: &Search) -> Result<Reply, SetupError> {
-        let search = match self.searcher.rewrite(search) {
+    fn ask(&mut self, asked: &Search) -> Result<Reply, SetupError> {
+        let search = match self.searcher.rewrite(asked) {
             Some(rewrite) => {
                 self.rewrite.get_or_insert(rewrite.label);
                 rewrite.search
             }
-            None => search.clone(),
+            None => asked.clone(),
         };
         let answer = self.searcher.search(&search);
         if let Ok(Some(work)) = answer.as_ref().map(|answer| answer.work) {
@@ -151,10 +150,10 @@ impl Attempt<'_, '_> {
         let request = expectation.request();
         let status = match (expectation.judge(self.info.promises, response), response) {
             (Verdict::Pass | Verdict::Approximate { .. }, Ok(response)) => {
-                let cursor = (request.filter(|_| paged))
-                    .and_then(|request| cursor_after(response, request, mapping));
+                let next = (request.filter(|_| paged))
+                    .and_then(|request| next_page(asked, response, request, mapping));
                 let page = Page::new(search, response, self.info.promises);
-                return Ok(Reply::Right(Box::new(page), cursor));
+                return Ok(Reply::Right(Box::new(page), next.map(Box::new)));
             }
             (Verdict::Partial { .. }, Ok(response)) => partial(search, request, response),
             (Verdict::Wrong(mismatch), _) => {
@@ -198,9 +197,15 @@ fn partial(search: Search, request: Option<&Request>, response: &Response) -> St
     }
 }
 
-/// The sort values of the last hit, as a client would read them.
-fn cursor_after(response: &Response, request: &Request, mapping: &Mapping) -> Option<Value> {
-    let printed = response.to_json(request, mapping);
-    let last = printed["hits"]["hits"].as_array()?.last()?;
-    last.get("sort").cloned()
+/// The page that follows `response`, if that has a hit.
+fn next_page(
+    search: &Search,
+    response: &Response,
+    request: &Request,
+    mapping: &Mapping,
+) -> Option<Search> {
+    let mut last = response.hits.last()?.clone();
+    // Where sort values will do, every target gets the same cursor, and so the same work.
+    last.address.take_if(|_| request.explicit_sort);
+    Some(search.next_page(&last, request, mapping))
 }
