@@ -3,172 +3,19 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use smallvec::SmallVec;
 use tiebreak_model::{FieldId, Order};
 
-use super::order::{Key, score_rank};
+use super::order::score_rank;
 use super::rank::{MISSING_FIRST, MISSING_LAST, Rank, Ranks};
-use super::segment_key::{RankBounds, SegmentKey};
-use super::{Candidate, HitOrder, TopK};
+use super::segment_key::RankBounds;
+use super::segment_order::{SegmentOrder, Source, ends};
+use super::{Candidate, TopK};
 use crate::blocks::{BLOCK_WORDS, Mask, Span};
-use crate::index::Segment;
 use crate::query::{Cover, Filter, Scorer};
 use crate::switches::Scan;
 
-/// A sort key within one segment.
-enum Source<'a> {
-    Score(Order),
-    /// With the bounds that hold for the whole segment.
-    Field(SegmentKey<'a>, RankBounds),
-}
-
-/// The ranks of one segment's documents, and bounds on them. It needs no query.
-pub struct SegmentOrder<'a, R> {
-    pub segment: &'a Segment,
-    order: &'a HitOrder,
-    cursor: Option<Candidate<R>>,
-    sources: SmallVec<[Source<'a>; 2]>,
-    /// How many leading keys follow the index sort, and in which direction of doc ids.
-    presorted: Option<(usize, Order)>,
-}
-
-impl<'a, R: Ranks> SegmentOrder<'a, R> {
-    pub fn new(order: &'a HitOrder, segment: &'a Segment, scan: &Scan) -> Self {
-        let source = |key: &'a Key| match key {
-            Key::Score(order) => Source::Score(*order),
-            Key::Field(key) => {
-                let key = SegmentKey::new(key, segment);
-                let bounds = if scan.switches.split_pruning {
-                    key.segment_bounds()
-                } else {
-                    RankBounds::ANY
-                };
-                Source::Field(key, bounds)
-            }
-        };
-        let sources: SmallVec<_> = order.keys.iter().map(source).collect();
-        let presorted = scan
-            .switches
-            .early_termination
-            .then(|| presorted(&sources, segment))
-            .flatten();
-        Self {
-            segment,
-            order,
-            cursor: order.cursor.as_ref().map(Candidate::convert),
-            sources,
-            presorted,
-        }
-    }
-
-    /// What no document of the segment is better than, by its metadata alone. `None` if all of
-    /// them come before the cursor.
-    pub fn segment_bound(&self, max_score: f32) -> Option<Candidate<R>> {
-        self.bound_from(self.segment.root(), |_, source| match source {
-            Source::Score(order) => score_bounds(max_score, *order),
-            Source::Field(_, bounds) => *bounds,
-        })
-    }
-
-    /// As [`Self::segment_bound`], for a span.
-    #[inline]
-    fn span_bound(&self, span: Span, max_score: f32, scan: &Scan) -> Option<Candidate<R>> {
-        self.bound_from(span, |at, source| match (source, self.presorted) {
-            (Source::Score(order), _) => score_bounds(max_score, *order),
-            // The span's end documents have its best and its worst tuple of sorted keys.
-            (Source::Field(key, _), Some((sorted, direction))) if at < sorted => {
-                let (first, last) = ends(span, direction);
-                RankBounds {
-                    best: key.rank(first),
-                    worst: key.rank(last),
-                }
-            }
-            (Source::Field(key, whole), _) => key.span_bounds(span, scan).unwrap_or(*whole),
-        })
-    }
-
-    #[inline]
-    fn bound_from(
-        &self,
-        span: Span,
-        bounds: impl Fn(usize, &Source) -> RankBounds,
-    ) -> Option<Candidate<R>> {
-        let keys = self.sources.len();
-        let (first, last) = ends(span, self.order.tie_order);
-        let candidate = |ranks, doc| Candidate {
-            ranks,
-            tie: self.order.tie(self.segment, doc),
-            score: 0.0,
-        };
-        let best = candidate(
-            R::build(keys, |at| bounds(at, &self.sources[at]).best),
-            first,
-        );
-        let Some(cursor) = self.cursor.as_ref().filter(|&cursor| best <= *cursor) else {
-            return Some(best);
-        };
-        let worst = candidate(
-            R::build(keys, |at| bounds(at, &self.sources[at]).worst),
-            last,
-        );
-        if worst <= *cursor {
-            return None;
-        }
-        // Hits here come after the cursor, and if they tie with it on every key, by their address.
-        Some(Candidate {
-            ranks: cursor.ranks.clone(),
-            ..best
-        })
-    }
-}
-
-pub fn follows_index_sort(order: &HitOrder, segment: &Segment, switches: crate::Switches) -> bool {
-    SegmentOrder::<super::rank::AnyRanks>::new(order, segment, &Scan::new(switches))
-        .presorted
-        .is_some()
-}
-
-/// How many leading keys follow the index sort or its exact reverse, and in which direction.
-fn presorted(sources: &[Source], segment: &Segment) -> Option<(usize, Order)> {
-    let mut found = None;
-    for (at, (source, sorted)) in sources
-        .iter()
-        .zip(&segment.mapping().index_sort)
-        .enumerate()
-    {
-        let Source::Field(key, _) = source else { break };
-        let Some((direction, merges_ties)) = key.follows(sorted) else {
-            break;
-        };
-        if found.is_some_and(|(_, earlier)| earlier != direction) {
-            break;
-        }
-        found = Some((at + 1, direction));
-        if merges_ties {
-            break;
-        }
-    }
-    found
-}
-
-/// The first and the last document of `span`, going in `direction`.
-#[inline]
-fn ends(span: Span, direction: Order) -> (u32, u32) {
-    if direction == Order::Asc {
-        (span.start, span.end - 1)
-    } else {
-        (span.end - 1, span.start)
-    }
-}
-
-#[inline]
-fn score_bounds(max_score: f32, order: Order) -> RankBounds {
-    let (low, high) = (score_rank(0.0, order), score_rank(max_score, order));
-    RankBounds {
-        best: low.min(high),
-        worst: low.max(high),
-    }
-}
+/// Blocks read before asking whether postings would list the remaining rivals more quickly.
+const FIRST_SHORTLIST: u32 = 4;
 
 pub struct Collector<'a, 'b, R> {
     pub order: SegmentOrder<'a, R>,
@@ -179,7 +26,7 @@ pub struct Collector<'a, 'b, R> {
     pub scan: &'b mut Scan,
 }
 
-impl<R: Ranks> Collector<'_, '_, R> {
+impl<'a, R: Ranks> Collector<'a, '_, R> {
     pub fn run(mut self) {
         let root = self.order.segment.root();
         let switches = self.scan.switches;
@@ -201,7 +48,7 @@ impl<R: Ranks> Collector<'_, '_, R> {
         if self.filter.cover(span, self.scan) == Cover::None {
             self.scan.skipped(span);
         } else if span.is_block() {
-            self.collect(span, None);
+            self.collect(span, Mask::full(span), None);
         } else if self.direction(span) == Order::Asc {
             span.children().for_each(|child| self.visit_all(child));
         } else {
@@ -213,7 +60,8 @@ impl<R: Ranks> Collector<'_, '_, R> {
 
     fn visit_best_first(&mut self, root: Span) {
         let mut queue = BinaryHeap::with_capacity(32);
-        let mut passed_over = 0;
+        let (mut passed_over, mut blocks_read) = (0, 0u32);
+        let mut shortlist = Filter::All;
         self.enqueue(root, &mut queue, &mut passed_over);
         while let Some(Reverse((bound, span))) = queue.pop() {
             if !self.top.admits(&bound) {
@@ -221,8 +69,22 @@ impl<R: Ranks> Collector<'_, '_, R> {
                 queue
                     .drain()
                     .for_each(|Reverse((_, span))| passed_over += self.pass_over(span));
+            } else if shortlist.cover(span, self.scan) == Cover::None {
+                self.scan.skipped(span);
             } else if span.is_block() {
-                self.collect(span, Some(&bound));
+                let rivals = shortlist.mask(span, self.scan);
+                self.collect(span, rivals, Some(&bound));
+                blocks_read += 1;
+                if blocks_read >= FIRST_SHORTLIST && blocks_read.is_power_of_two() {
+                    let open = queue
+                        .iter()
+                        .filter(|Reverse((bound, _))| self.top.admits(bound));
+                    let blocks_left = open
+                        .map(|Reverse((_, span))| span.blocks().len())
+                        .sum::<usize>();
+                    let blocks_left = blocks_left.min(shortlist.size_hint(root.docs()) as usize);
+                    shortlist = self.shortlist(blocks_left).unwrap_or(shortlist);
+                }
             } else {
                 span.children()
                     .for_each(|child| self.enqueue(child, &mut queue, &mut passed_over));
@@ -281,9 +143,32 @@ impl<R: Ranks> Collector<'_, '_, R> {
         }
     }
 
-    /// Offers the matches of one block. `bound` is what none of them is better than.
-    fn collect(&mut self, block: Span, bound: Option<&Candidate<R>>) {
-        let mut mask = self.filter.mask(block, self.scan);
+    /// The ranks of the first key that can still make a hit.
+    fn wanted(&self) -> RankBounds {
+        let first_rank = |candidate: &Candidate<R>| candidate.ranks.as_ref().first().copied();
+        RankBounds {
+            best: self
+                .order
+                .cursor
+                .as_ref()
+                .and_then(first_rank)
+                .unwrap_or(MISSING_FIRST),
+            worst: self.top.bar().and_then(first_rank).unwrap_or(MISSING_LAST),
+        }
+    }
+
+    fn shortlist(&self, blocks_left: usize) -> Option<Filter<'a>> {
+        match self.order.sources.first() {
+            Some(Source::Field(key, _)) if self.scan.switches.filter_rewrite => {
+                key.shortlist(self.wanted(), blocks_left)
+            }
+            _ => None,
+        }
+    }
+
+    /// Offers the matches among `mask`. `bound` is what none of them is better than.
+    fn collect(&mut self, block: Span, mut mask: Mask, bound: Option<&Candidate<R>>) {
+        self.filter.narrow(block, &mut mask, self.scan);
         if let Some(scorer) = self.scorer.as_mut().filter(|_| !mask.is_empty()) {
             scorer.load(block, &mask, self.scan);
         }
@@ -322,16 +207,7 @@ impl<R: Ranks> Collector<'_, '_, R> {
     /// Clears from `mask` documents whose first key puts them before the cursor or after the bar,
     /// unless that was already done for the same bar.
     fn narrow(&mut self, block: Span, mask: &mut Mask, done_for: &mut Option<Rank>) {
-        let first_rank = |candidate: &Candidate<R>| candidate.ranks.as_ref().first().copied();
-        let wanted = RankBounds {
-            best: self
-                .order
-                .cursor
-                .as_ref()
-                .and_then(first_rank)
-                .unwrap_or(MISSING_FIRST),
-            worst: self.top.bar().and_then(first_rank).unwrap_or(MISSING_LAST),
-        };
+        let wanted = self.wanted();
         let unbounded = wanted.best == MISSING_FIRST && wanted.worst == MISSING_LAST;
         if unbounded || done_for.replace(wanted.worst) == Some(wanted.worst) || mask.is_empty() {
             return;

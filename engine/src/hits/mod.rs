@@ -6,10 +6,11 @@ mod order;
 mod pruning;
 mod rank;
 mod segment_key;
+mod segment_order;
 mod top_k;
 
-pub use collector::follows_index_sort;
 pub use fetch::fetch;
 pub use order::HitOrder;
 pub use pruning::{HitSearch, Matches};
+pub use segment_order::follows_index_sort;
 pub use top_k::{Candidate, Group, TopK};

@@ -6,8 +6,9 @@ use std::time::{Duration, Instant};
 
 use tiebreak_model::{FieldId, Query, Work};
 
-use super::collector::{Collector, SegmentOrder};
+use super::collector::Collector;
 use super::rank::{AnyRanks, Rank, Ranks};
+use super::segment_order::SegmentOrder;
 use super::{HitOrder, TopK};
 use crate::index::Segment;
 use crate::query::{Compiler, Filter, ScorePlan, Scorer};

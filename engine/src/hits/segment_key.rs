@@ -8,7 +8,7 @@ use super::rank::{self, MISSING_FIRST, MISSING_LAST, Rank};
 use crate::blocks::{Mask, Span};
 use crate::encoding::{Encoding, KeyRange};
 use crate::index::Segment;
-use crate::query::Filter;
+use crate::query::{DocList, Filter};
 use crate::structures::{Column, SkipEntry};
 use crate::switches::Scan;
 
@@ -179,22 +179,48 @@ impl<'a> SegmentKey<'a> {
             missing.and_not(block.words(present));
             missing
         });
-        let keys = rank::keys_between(wanted.best, wanted.worst, self.key.sort.order);
-        let local = keys.and_then(|keys| {
-            let Some(globals) = self.globals else {
-                return Some(keys);
-            };
-            let low = globals.partition_point(|&global| u64::from(global) < keys.low);
-            let past = globals.partition_point(|&global| u64::from(global) <= keys.high);
-            KeyRange::new(low as u64, (past as u64).checked_sub(1)?)
-        });
-        match local {
+        match self.local_keys(wanted) {
             Some(keys) => column.keep_in_range(block, keys, mask, scan),
             None => *mask = Mask::EMPTY,
         }
         if let Some(missing) = missing {
             mask.or(&missing.0);
         }
+    }
+
+    /// This segment's keys whose ranks are within `wanted`.
+    fn local_keys(&self, wanted: RankBounds) -> Option<KeyRange> {
+        let keys = rank::keys_between(wanted.best, wanted.worst, self.key.sort.order)?;
+        let Some(globals) = self.globals else {
+            return Some(keys);
+        };
+        let low = globals.partition_point(|&global| u64::from(global) < keys.low);
+        let past = globals.partition_point(|&global| u64::from(global) <= keys.high);
+        KeyRange::new(low as u64, (past as u64).checked_sub(1)?)
+    }
+
+    /// Every document that can rank within `wanted`, from postings, if that is quicker than
+    /// reading `blocks_left` blocks.
+    ///
+    /// Block bounds cannot help when each block holds values on both sides of the wanted ones.
+    pub fn shortlist(&self, wanted: RankBounds, blocks_left: usize) -> Option<Filter<'a>> {
+        let field = self.key.sort.field?;
+        let column = self.column.filter(|column| self.picks_a_value(column))?;
+        let missing_is_wanted = (wanted.best..=wanted.worst).contains(&self.key.missing);
+        if missing_is_wanted && column.present().is_some() && self.confined.is_none() {
+            return None;
+        }
+        let keys = self
+            .local_keys(wanted)
+            .and_then(|keys| keys.intersect(self.confined.unwrap_or(KeyRange::ALL)));
+        keys.map_or(Some(Filter::None), |keys| {
+            Some(Filter::docs(DocList::of_few_keys(
+                self.segment,
+                field,
+                keys,
+                blocks_left / 2,
+            )?))
+        })
     }
 
     /// The direction in which doc ids run from better ranks to worse, given that `sorted` is the

@@ -6,9 +6,11 @@ use std::sync::OnceLock;
 use tantivy::postings::{Postings, TermInfo};
 use tantivy::schema::IndexRecordOption;
 use tantivy::{DocSet, InvertedIndexReader, TERMINATED};
+use tiebreak_model::FieldId;
 
 use crate::blocks::{BLOCK_DOCS, Span};
-use crate::index::READABLE;
+use crate::encoding::KeyRange;
+use crate::index::{READABLE, Segment};
 use crate::structures::for_each_run;
 
 /// tantivy's postings only run forwards, while searches visit blocks in any order. So a term is
@@ -69,6 +71,45 @@ impl<'a> DocList<'a> {
             term: Some((index, term, option)),
             decoded: OnceLock::new(),
         }
+    }
+
+    /// The documents with a key within `keys`, if the field has postings and they take no longer
+    /// to read than `blocks` blocks take to scan.
+    pub fn of_few_keys(
+        segment: &Segment,
+        field: FieldId,
+        keys: KeyRange,
+        blocks: usize,
+    ) -> Option<Self> {
+        let index = segment.fields[field].postings.as_ref()?;
+        let summary = segment.column(field)?.summary.as_ref()?;
+        let (terms, count) = (summary.counts(keys).len(), summary.count(keys));
+        // Opening a term takes about as long as scanning a block, and so does listing 32 documents.
+        if terms + count as usize / 32 > blocks {
+            return None;
+        }
+        let first = match segment.fields[field].global_ordinals {
+            Some(_) => segment.term(field, keys.low),
+            None => keys.low.to_be_bytes().to_vec(),
+        };
+        let mut stream = index
+            .terms()
+            .range()
+            .ge(first)
+            .into_stream()
+            .expect(READABLE);
+        let mut docs = Vec::with_capacity(count as usize);
+        for _ in 0..terms {
+            stream.advance();
+            let blocks =
+                index.read_block_postings_from_terminfo(stream.value(), IndexRecordOption::Basic);
+            for_each_run(&mut blocks.expect(READABLE), |run, _| {
+                docs.extend_from_slice(run)
+            });
+        }
+        docs.sort_unstable();
+        docs.dedup();
+        Some(Self::new(docs, Vec::new()))
     }
 
     /// The documents in which `terms` are adjacent, with how often they are.

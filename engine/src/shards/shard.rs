@@ -3,13 +3,17 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use tiebreak_model::{Query, Request, Retrieval, TotalMode, Work};
+use tiebreak_model::{FieldId, Query, Request, Retrieval, TotalMode, Work};
 
 use super::knn;
 use crate::Switches;
+use crate::encoding::{Encoding, KeyRange};
 use crate::hits::{HitOrder, HitSearch, Matches, TopK};
-use crate::index::{Index, Segment};
+use crate::index::{Index, IndexData, Segment};
 use crate::query::{ScorePlan, TermStatistics};
+
+/// Distinct numbers that are worth listing to see whether they can fill a page.
+const FEW_GROUPS: usize = 64;
 
 /// What the coordinator sends to every shard beside the request.
 #[derive(Clone)]
@@ -97,11 +101,10 @@ impl Shard for LocalShard {
             return Ok(answer);
         }
         if request.size > 0 {
-            answer.hits = Some(top(
-                &job.order,
-                request.from + request.size,
-                request.collapse,
-            ));
+            // A top-k that can never fill would never prune.
+            let groups = request.collapse.and_then(|field| most_groups(index, field));
+            let k = (request.from + request.size).min(groups.unwrap_or(usize::MAX));
+            answer.hits = Some(top(&job.order, k, request.collapse));
             if request.track_scores {
                 answer.max_score = top(&by_score, 1, None)
                     .into_sorted()
@@ -117,4 +120,26 @@ impl Shard for LocalShard {
         answer.count = matches.count(enough, &mut answer.counted_splits, &mut answer.work);
         Ok(answer)
     }
+}
+
+/// At least the number of groups that collapsing on `field` can make, if that is known.
+fn most_groups(index: &IndexData, field: FieldId) -> Option<usize> {
+    let columns = || index.segments.iter().map(|segment| segment.column(field));
+    let values = match index.encoding(Some(field), None) {
+        Encoding::Ordinal => index.term_counts[field] as usize,
+        _ => {
+            let mut keys = BTreeSet::new();
+            for column in columns().flatten() {
+                let summary = column
+                    .summary
+                    .as_ref()
+                    .filter(|summary| summary.distinct() <= FEW_GROUPS)?;
+                keys.extend(summary.counts(KeyRange::ALL).map(|(key, _)| key));
+            }
+            keys.len()
+        }
+    };
+    let some_lack_it =
+        columns().any(|column| column.is_none_or(|column| column.present().is_some()));
+    Some((values + usize::from(some_lack_it)).max(1))
 }

@@ -101,7 +101,10 @@ impl ValueSummary {
     }
 
     /// Each key within `range`, with the number of documents that have it.
-    pub fn counts(&self, range: KeyRange) -> impl DoubleEndedIterator<Item = (u64, u32)> {
+    pub fn counts(
+        &self,
+        range: KeyRange,
+    ) -> impl DoubleEndedIterator<Item = (u64, u32)> + ExactSizeIterator {
         let (keys, below) = (self.keys.as_deref(), &*self.below);
         self.places(range).map(move |at| {
             (
