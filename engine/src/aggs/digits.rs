@@ -221,17 +221,17 @@ impl SegmentDigits<'_> {
     /// Replaces `out` with the digit in the slot of each of `docs`, all of one block.
     pub fn gather(&self, docs: &[u32], out: &mut Vec<u64>) {
         let (slots, digits) = (self.column.slots(docs[0]), self.digits);
+        let digit = |place| digits.digit(place);
         // Choosing the scale out here leaves each loop without a branch.
         match &digits.scale {
             Scale::Ordinals { gap } => {
-                slots.gather(docs, out, |key| digits.digit(self.ordinal_place(key, *gap)))
+                slots.gather(docs, out, |key| digit(self.ordinal_place(key, *gap)))
             }
-            Scale::Offset(keys) => {
-                slots.gather(docs, out, |key| digits.digit(key.wrapping_sub(keys.low)))
-            }
-            Scale::Steps(steps) => {
-                slots.gather(docs, out, |key| digits.digit(steps.bucket_of(key)))
-            }
+            Scale::Offset(keys) => slots.gather(docs, out, |key| digit(key.wrapping_sub(keys.low))),
+            &Scale::Steps(Steps {
+                even: Some(even), ..
+            }) => slots.gather(docs, out, |key| digit(even.bucket_of(key))),
+            Scale::Steps(steps) => slots.gather(docs, out, |key| digit(steps.bucket_of(key))),
         }
     }
 

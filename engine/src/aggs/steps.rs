@@ -21,6 +21,43 @@ pub struct Steps {
     /// For each equal slice of `keys`, the run that its first key is in.
     slices: Vec<u32>,
     slice_shift: u32,
+    pub even: Option<Even>,
+}
+
+/// Buckets of one width, which a multiplication finds sooner than the table does.
+#[derive(Clone, Copy)]
+pub struct Even {
+    origin: u64,
+    reciprocal: f64,
+}
+
+impl Even {
+    fn of(keys: KeyRange, starts: &[u64]) -> Option<Self> {
+        let (&second, &third, &last) = (starts.get(1)?, starts.get(2)?, starts.last()?);
+        let width = third - second;
+        let origin = second
+            .checked_sub(width)
+            .filter(|&origin| origin <= keys.low)?;
+        // This far from the origin, a float's rounding is still much less than the half added below.
+        let exact = keys.high - origin < 1 << 48 && keys.high - last < width;
+        let even = exact
+            && starts[1..]
+                .windows(2)
+                .all(|pair| pair[1] - pair[0] == width);
+        even.then(|| Self {
+            origin,
+            reciprocal: 1.0 / width as f64,
+        })
+    }
+
+    /// Any number for a key outside the steps.
+    #[inline(always)]
+    pub fn bucket_of(self, key: u64) -> u64 {
+        let distance = key.wrapping_sub(self.origin) as i64 as f64 + 0.5;
+        // Adding 1.5 × 2^52 leaves the nearest whole number in the low bits, with no conversion to check.
+        let rounded = (distance * self.reciprocal - 0.5) + (3u64 << 51) as f64;
+        rounded.to_bits() & u64::from(u32::MAX)
+    }
 }
 
 impl Steps {
@@ -57,7 +94,8 @@ impl Steps {
     fn new(keys: KeyRange, runs: Vec<(u64, u64)>) -> Self {
         let (starts, run_labels): (Vec<u64>, Vec<u64>) = runs.into_iter().unzip();
         let mut labels = run_labels.clone();
-        let buckets = if labels.is_sorted_by(|left, right| left < right) {
+        let ascending = labels.is_sorted_by(|left, right| left < right);
+        let buckets = if ascending {
             (0..labels.len() as u32).collect()
         } else {
             labels.sort_unstable();
@@ -81,6 +119,7 @@ impl Steps {
         let mut slices: Vec<u32> = (0..=width >> slice_shift).map(first_run).collect();
         slices.push(starts.len() as u32 - 1);
         Self {
+            even: Even::of(keys, &starts).filter(|_| ascending),
             keys,
             starts,
             buckets,
@@ -90,7 +129,7 @@ impl Steps {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn run_of(&self, key: u64) -> usize {
         let key = key.max(self.keys.low).min(self.keys.high);
         let slice = ((key - self.keys.low) >> self.slice_shift) as usize;
@@ -101,7 +140,7 @@ impl Steps {
         first + self.starts[first + 1..=last].partition_point(|&start| start <= key)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn bucket_of(&self, key: u64) -> u64 {
         self.buckets[self.run_of(key)].into()
     }
@@ -127,5 +166,33 @@ impl Steps {
             },
             self.buckets[run].into(),
         )
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn even_buckets_agree_with_the_table_at_every_edge() {
+        for width in [1, 3, 1_000, 3_600_000, 86_400_000 * 7 + 1, (1 << 38) + 1] {
+            let keys = KeyRange {
+                low: 5 * width + width / 2,
+                high: 900 * width,
+            };
+            let steps = Steps::covering(keys, 1_000, &|key| {
+                (key / width, key / width * width + width - 1)
+            })
+            .unwrap();
+            let even = steps.even.unwrap();
+            let edges = (6..900).flat_map(|bucket| [bucket * width - 1, bucket * width]);
+            for key in edges.chain([keys.low, keys.high]) {
+                assert_eq!(
+                    even.bucket_of(key),
+                    steps.bucket_of(key),
+                    "width {width}, key {key}"
+                );
+            }
+        }
     }
 }

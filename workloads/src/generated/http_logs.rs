@@ -125,9 +125,9 @@ impl Generator for HttpLogs {
     }
 }
 
-/// The status that filters use: the commonest, and the others as variants.
-fn common_status(take: usize) -> Value {
-    json!({"term": {"status": STATUSES[take].0}})
+/// The status that filters use. It has no variants: a rarer one would make another operation.
+fn common_status() -> Value {
+    json!({"term": {"status": STATUSES[0].0}})
 }
 
 #[rustfmt::skip]
@@ -135,11 +135,11 @@ fn searches(timeline: &Timeline, path: &str, take: usize) -> Bodies {
     let shift = take as f64 * 0.1;
     let all = everything();
     let page = json!({"term": {"request.raw": format!("GET {path} HTTP/1.0")}});
-    let page_served = json!({"bool": {"must": [page], "filter": [common_status(0)]}});
+    let page_served = json!({"bool": {"must": [page], "filter": [common_status()]}});
     let window = during(timeline, 0.05 + shift, 0.05);
     let in_window = |status: &str| top(&all_of(&[&window, &json!({"match": {"status": status}})]));
     let small = between("size", 10, 200 + 50 * take);
-    let status = common_status(take);
+    let status = common_status();
     vec![
         ("match-all", top(&all)),
         ("term", top(&page)),
@@ -163,7 +163,7 @@ fn searches(timeline: &Timeline, path: &str, take: usize) -> Bodies {
 
 #[rustfmt::skip]
 fn aggregations(timeline: &Timeline, take: usize) -> Bodies {
-    let status = common_status(take);
+    let status = common_status();
     let hourly = json!({"by_hour": per("hour")});
     let size_stats = over("stats", "size");
     let stats_beside = with(hourly.clone(), "size_stats", size_stats.clone());
