@@ -15,7 +15,7 @@ pub use task::{SampleError, Task};
 /// The shortest warm-up for native code in this process.
 pub const NATIVE_WARM_UP: Duration = Duration::from_millis(15);
 /// Fewer rounds give no useful interval, and more add little.
-const ROUNDS: (usize, usize) = (6, 20);
+const ROUNDS: (usize, usize) = (5, 20);
 /// With the most rounds this supports a p99, and it keeps run files small.
 const MOST_SAMPLES_IN_A_SLICE: usize = 64;
 /// A window of the warm-up must be this much faster than all before it to count as progress.
@@ -50,29 +50,39 @@ impl<'a> Contender<'a> {
         self.task.sample(self.searcher, turn)
     }
 
-    /// Runs until two windows in a row bring no gain, and returns the wall time of a sample.
+    /// One sample of each variant.
+    fn cycle(&self) -> Result<Vec<u64>, SampleError> {
+        (0..self.task.variant_count())
+            .map(|turn| self.sample(turn))
+            .collect()
+    }
+
+    /// Runs until two windows in a row bring no gain, and returns the wall time of one pass through
+    /// the variants.
     pub fn warm(&self) -> Result<Duration, SampleError> {
         let (fewest, most) = WARM_UP_WINDOWS;
         let window = self.warm_up / fewest;
-        // The first use of each variant reads its part of the index in, and tells nothing.
-        (0..self.task.variant_count()).try_for_each(|turn| self.sample(turn).map(drop))?;
+        // The first pass reads the index in, and says nothing of the later ones.
+        self.cycle()?;
         let started = Instant::now();
-        let (mut best_nanos, mut steady_windows, mut turn) = (f64::INFINITY, 0, 0);
-        loop {
+        let (mut best_nanos, mut steady_windows) = (f64::INFINITY, 0);
+        let mut best_cost = Duration::MAX;
+        while steady_windows + 1 < fewest {
             let opened = Instant::now();
-            let mut samples = Vec::new();
-            while samples.is_empty() || opened.elapsed() < window {
-                samples.push(self.sample(turn)?);
-                turn += 1;
+            let mut passes = Vec::new();
+            while passes.is_empty() || opened.elapsed() < window {
+                passes.push(self.cycle()?.iter().sum());
             }
-            let median = stats::quantile(&samples, 0.5).unwrap_or_default();
+            best_cost = best_cost.min(opened.elapsed() / passes.len() as u32);
+            let median = stats::quantile(&passes, 0.5).unwrap_or_default();
             let gained = median < best_nanos * (1.0 - WARMING_GAIN);
             steady_windows = if gained { 0 } else { steady_windows + 1 };
             best_nanos = best_nanos.min(median);
-            if steady_windows + 1 == fewest || started.elapsed() >= window * most {
-                return Ok(opened.elapsed() / samples.len() as u32);
+            if started.elapsed() >= window * most {
+                break;
             }
         }
+        Ok(best_cost)
     }
 }
 
@@ -89,25 +99,18 @@ pub fn interleave(
     let affordable = |time: Duration, cost: &Duration| time.div_duration_f64(*cost) as usize;
     let slowest = costs.iter().flatten().max();
     let rounds = slowest.map_or(0, |cost| affordable(budget, cost));
-    let variants = contenders
-        .iter()
-        .map(|contender| contender.task.variant_count());
-    let variants = variants.max().unwrap_or(1);
-    // So that every contender runs each variant equally often, however few its samples.
-    let rounds = rounds.clamp(ROUNDS.0, ROUNDS.1).next_multiple_of(variants);
+    let rounds = rounds.clamp(ROUNDS.0, ROUNDS.1);
 
     let mut runners: Vec<_> = std::iter::zip(contenders, costs)
         .map(|(&contender, cost)| {
-            let fitting = affordable(budget / rounds as u32, &cost?);
-            let length = fitting.clamp(1, MOST_SAMPLES_IN_A_SLICE);
-            let whole_cycles = length / variants * variants;
+            // Variants may differ in cost, so slices compare only if each holds them all equally.
+            let variants = contender.task.variant_count();
+            let cycles = affordable(budget / rounds as u32, &cost?);
+            let cycles = cycles.min(MOST_SAMPLES_IN_A_SLICE / variants).max(1);
             Ok(Runner {
                 contender,
-                slice_length: if whole_cycles > 0 {
-                    whole_cycles
-                } else {
-                    length
-                },
+                slice_length: cycles * variants,
+                rewarms: cycles > 1,
                 slices: Vec::new(),
             })
         })
@@ -128,19 +131,18 @@ pub fn interleave(
 struct Runner<'a> {
     contender: Contender<'a>,
     slice_length: usize,
+    rewarms: bool,
     slices: Slices,
 }
 
 impl Runner<'_> {
     fn run_slice(&mut self) -> Result<(), SampleError> {
-        let first = self.slices.len() * self.slice_length;
-        let turns = first..first + self.slice_length;
         // The last contender has emptied the processor's caches. That is lost in a request that
         // fills a slice, and would be the tail of a short one.
-        if self.slice_length > 2 {
-            self.contender.sample(turns.end - 1)?;
+        if self.rewarms {
+            self.contender.cycle()?;
         }
-        let slice = turns.map(|turn| self.contender.sample(turn));
+        let slice = (0..self.slice_length).map(|turn| self.contender.sample(turn));
         self.slices.push(slice.collect::<Result<_, _>>()?);
         Ok(())
     }
@@ -227,8 +229,8 @@ pub(crate) mod tests {
 
     #[test]
     fn a_target_that_turns_wrong_loses_its_samples_and_stops_no_other() {
-        let searchers = [Echo::right_for(4), Echo::right_for(u64::MAX)];
+        let searchers = [Echo::right_for(3), Echo::right_for(u64::MAX)];
         let timed = time(&searchers, &task(&[&[1]]), Duration::ZERO);
-        assert_eq!(timed, [Err(SampleError::Changed), Ok(vec![vec![1]; 6])]);
+        assert_eq!(timed, [Err(SampleError::Changed), Ok(vec![vec![1]; 5])]);
     }
 }

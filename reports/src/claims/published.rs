@@ -37,17 +37,17 @@ const SKIP_INDEX: Source = Source {
 };
 const INDEX_SORTING: Source = Source {
     short: "Elasticsearch",
-    citation: "“详解 Elasticsearch Index Sorting 原理”, an article on index sorting and early termination.",
+    citation: "An article in Chinese on how index sorting and early termination work.",
     url: None,
 };
 const SORTING: Source = Source {
     short: "Quickwit",
-    citation: "“Quickwit 排序机制深度解析”, an article on sorting, top-k and split pruning.",
+    citation: "An article in Chinese on sort_by, distributed top-k and split pruning.",
     url: None,
 };
 const SHARDS: Source = Source {
     short: "Scatter/gather",
-    citation: "“从零构建现代搜索引擎（26）：把查询分发到多个分片”, an article on searching several shards.",
+    citation: "Part 26 of a series in Chinese on building a search engine, on searching several shards.",
     url: None,
 };
 

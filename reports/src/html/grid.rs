@@ -20,6 +20,7 @@ pub struct Cell {
     /// Smaller, under the text.
     note: String,
     is_figure: bool,
+    is_stressed: bool,
     sort_by: Option<f64>,
     /// Draws the text as a badge.
     tone: Option<Tone>,
@@ -122,6 +123,13 @@ impl Cell {
     pub fn note(self, note: impl Into<String>) -> Self {
         Self {
             note: note.into(),
+            ..self
+        }
+    }
+
+    pub fn stressed(self) -> Self {
+        Self {
+            is_stressed: true,
             ..self
         }
     }

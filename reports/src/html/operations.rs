@@ -4,7 +4,7 @@ use serde::Serialize;
 use tiebreak_model::Work;
 
 use super::chart::Figure;
-use super::grid::{Cell, Grid};
+use super::grid::{Cell, Grid, Tone};
 use crate::comparison::{self, Comparison, Row};
 use crate::stats::{self, Estimate};
 use crate::units::{count, plural};
@@ -106,9 +106,9 @@ fn table(comparison: &Comparison, is_timed: bool, id: impl Fn(usize) -> String) 
         let mut cells = vec![Cell::text(&row.operation.name).link(id(index))];
         for (column, cell) in row.cells.iter().enumerate() {
             cells.push(time_cell(cell));
-            cells.extend(has_ratio(column).then(|| Cell::estimate(Unit::Ratio, cell.ratio)));
+            cells.extend(has_ratio(column).then(|| ratio_cell(cell.ratio)));
         }
-        cells.extend(has_best.then(|| Cell::estimate(Unit::Ratio, row.over_best_peer)));
+        cells.extend(has_best.then(|| ratio_cell(row.over_best_peer)));
         cells
     };
     let mut grid = Grid::new(header, 1).with_rows(comparison.rows.iter().enumerate().map(row));
@@ -116,6 +116,15 @@ fn table(comparison: &Comparison, is_timed: bool, id: impl Fn(usize) -> String) 
         grid.footer = footer;
     }
     grid
+}
+
+/// Flags a ratio by which the subject is clearly the slower.
+fn ratio_cell(ratio: Option<Estimate>) -> Cell {
+    let cell = Cell::estimate(Unit::Ratio, ratio).stressed();
+    match ratio {
+        Some(ratio) if ratio.bounds().1 < 0.95 => cell.tone(Tone::Doubtful),
+        _ => cell,
+    }
 }
 
 fn time_cell(cell: &comparison::Cell) -> Cell {

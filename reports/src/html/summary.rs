@@ -199,7 +199,8 @@ fn claim_row(row: &claims::Row) -> Vec<Cell> {
         Cell::estimate(
             published.unit,
             measured.as_ref().map(|found| found.estimate),
-        ),
+        )
+        .stressed(),
         Cell::text(published.figure).note(bar),
         Cell::text(published.source.short).link("sources".into()),
         Cell::default().note(basis),
