@@ -11,7 +11,7 @@ use tiebreak_model::{
 
 use super::coder::{Coder, Rows};
 use super::doc_set::{DocSet, Part, Visitor, descend};
-use super::groups::Groups;
+use super::groups::{Groups, Page};
 use super::metrics::{Measured, MetricFields, metric_values};
 use super::{Aggregator, Stopped};
 use crate::blocks::Span;
@@ -36,6 +36,7 @@ impl<'a, 'b> Buckets<'a, 'b> {
         docs: &'b DocSet<'a>,
         coder: &'b Coder<'a>,
         subs: &'b [Aggregation],
+        page: Option<Page>,
     ) -> Self {
         let metrics = MetricFields::of(subs, aggregator.index);
         Self {
@@ -43,7 +44,7 @@ impl<'a, 'b> Buckets<'a, 'b> {
             docs,
             coder,
             subs,
-            groups: aggregator.group(docs, coder, &metrics),
+            groups: aggregator.group_page(docs, coder, &metrics, page),
             metrics,
         }
     }

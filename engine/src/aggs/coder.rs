@@ -66,7 +66,7 @@ impl<'a> Coder<'a> {
                     key.push(digits.scalar((u128::from(code) % digits.radix) as u64));
                     code = (u128::from(code) / digits.radix) as u64;
                 }
-                Stage::Rank(codes) => code = codes[code as usize],
+                Stage::Rank(codes) => code = codes.get(code as usize).copied().unwrap_or(0),
             }
         }
         key.reverse();

@@ -176,7 +176,12 @@ impl<'a> Digits<'a> {
         }
         match self.scale {
             Scale::Ordinals { .. } => {
-                Some(self.index.scalar(self.values.field?, self.label(digit)))
+                // A field without a single term still has a digit, which no document gets.
+                let field = self
+                    .values
+                    .field
+                    .filter(|&field| self.index.term_counts[field] > 0)?;
+                Some(self.index.scalar(field, self.label(digit)))
             }
             _ => Some(self.encoding.scalar(self.label(digit))),
         }

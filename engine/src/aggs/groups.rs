@@ -8,7 +8,7 @@ use super::coder::{Coder, Rows};
 use super::digits::SegmentDigits;
 use super::doc_set::{DocSet, Part, Visitor};
 use super::metrics::MetricFields;
-use crate::blocks::{Mask, Span};
+use crate::blocks::{BLOCK_DOCS, Mask, Span};
 use crate::query::Cover;
 use crate::structures::Totals;
 use crate::switches::Scan;
@@ -29,7 +29,15 @@ pub struct Groups {
     pub totals: Option<Vec<Totals>>,
 }
 
+/// Only the first `size` buckets from code `first` on are needed. Others may be missing or short.
+#[derive(Clone, Copy)]
+pub struct Page {
+    pub first: u64,
+    pub size: usize,
+}
+
 struct Grouper<'a> {
+    page: Option<Page>,
     coder: &'a Coder<'a>,
     metrics: &'a MetricFields,
     /// Whether codes index arrays. Otherwise they are listed and sorted, without metrics.
@@ -43,12 +51,24 @@ struct Tally {
     /// Codes that count once each, and codes with a count.
     listed: Vec<u64>,
     counted: Vec<(u64, u64)>,
+    /// With a page, the code past which none can be on it.
+    last: Option<u64>,
     rows: Rows,
 }
 
 impl Aggregator<'_> {
     /// The buckets of `docs` that are not empty.
     pub(super) fn group(&self, docs: &DocSet, coder: &Coder, metrics: &MetricFields) -> Groups {
+        self.group_page(docs, coder, metrics, None)
+    }
+
+    pub(super) fn group_page(
+        &self,
+        docs: &DocSet,
+        coder: &Coder,
+        metrics: &MetricFields,
+        page: Option<Page>,
+    ) -> Groups {
         // What will be tallied: documents, or the distinct values of a segment that is rewritten.
         let entries = |part: &Part| {
             let source = coder
@@ -65,12 +85,18 @@ impl Aggregator<'_> {
         };
         let entries: u64 = docs.parts.iter().map(entries).sum();
         let bytes = (size_of::<u64>() + metrics.len() * size_of::<Totals>()) as u128;
+        let entries = if page.is_some() {
+            entries.min(1 << 14)
+        } else {
+            entries
+        };
         let dense = coder.radix <= FEW_CODES.max(4 * u128::from(entries))
             && coder.radix * bytes <= MAX_DENSE_BYTES;
         let none = MetricFields::default();
         let tallies = self.visit(
             docs,
             &Grouper {
+                page,
                 coder,
                 metrics: if dense { metrics } else { &none },
                 dense,
@@ -265,9 +291,35 @@ impl Visitor for Grouper<'_> {
                 .for_each(|&code| tally.counts[code as usize] += 1);
             self.metrics
                 .add_rows(&mut tally.totals, part.segment, docs, codes, scan);
+        } else if let Some(page) = self.page {
+            let wanted = page.first..=tally.last.unwrap_or(u64::MAX);
+            tally
+                .listed
+                .extend(codes.iter().filter(|code| wanted.contains(code)));
+            tally.trim(page);
         } else {
             tally.listed.extend_from_slice(codes);
         }
+    }
+}
+
+impl Tally {
+    /// Now and then, counts the listed codes and drops those that are too late for the page.
+    fn trim(&mut self, page: Page) {
+        if self.listed.len() < page.size.saturating_mul(4).max(BLOCK_DOCS / 4) {
+            return;
+        }
+        self.listed.sort_unstable();
+        let runs = self
+            .listed
+            .chunk_by(u64::eq)
+            .map(|run| (run[0], run.len() as u64));
+        let before = self.counted.len();
+        self.counted.extend(runs.take(page.size));
+        if self.counted.len() - before == page.size {
+            self.last = self.counted.last().map(|&(code, _)| code);
+        }
+        self.listed.clear();
     }
 }
 

@@ -287,7 +287,7 @@ impl<'a> Aggregator<'a> {
     ) -> Result<Vec<Bucket>, Stopped> {
         let coder = Coder::single(Digits::steps(self.index, values, steps, shape.labels));
         let digits = coder.only_source().expect("the coder has one source");
-        let mut buckets = Buckets::count(self, docs, &coder, subs);
+        let mut buckets = Buckets::count(self, docs, &coder, subs, None);
         let labelled = buckets
             .groups
             .codes

@@ -13,12 +13,12 @@ use super::buckets::Buckets;
 use super::coder::Coder;
 use super::digits::Digits;
 use super::doc_set::DocSet;
-use super::groups::Groups;
+use super::groups::{Groups, Page};
 use super::histogram::{date_bucketing, numeric_bucketing};
 use super::metrics::MetricFields;
 use super::rounding::Rounder;
 use super::{Aggregator, Stopped};
-use crate::encoding::Encoding;
+use crate::encoding::{Encoding, KeyRange, first_key};
 use crate::query::Filter;
 
 /// The values of a field among all live documents.
@@ -49,7 +49,7 @@ impl<'a> Aggregator<'a> {
                 &own_coder
             }
         };
-        let mut buckets = Buckets::count(self, docs, coder, subs);
+        let mut buckets = Buckets::count(self, docs, coder, subs, None);
         if let Some(background) = &background {
             let picks = background
                 .groups
@@ -85,13 +85,31 @@ impl<'a> Aggregator<'a> {
                 .iter()
                 .map(|source| self.composite_digits(docs, source)),
         );
-        let buckets = Buckets::count(self, docs, &coder, subs);
+        let all = KeyRange {
+            low: 0,
+            high: (coder.radix - 1) as u64,
+        };
+        let is_past =
+            |after: &[_], code| compare_keys(&coder.key(code), after, &composite.sources).is_gt();
+        let first = composite
+            .after
+            .as_ref()
+            .map_or(Some(0), |after| first_key(all, |code| is_past(after, code)));
+        let Some(first) = first else {
+            return Ok(AggregationResult::Buckets(Vec::new()));
+        };
+        let buckets = Buckets::count(
+            self,
+            docs,
+            &coder,
+            subs,
+            Some(Page {
+                first,
+                size: composite.size,
+            }),
+        );
         let codes = &buckets.groups.codes;
-        let start = composite.after.as_ref().map_or(0, |after| {
-            codes.partition_point(|&code| {
-                compare_keys(&coder.key(code), after, &composite.sources).is_le()
-            })
-        });
+        let start = codes.partition_point(|&code| code < first);
         let chosen = (start..codes.len()).take(composite.size).collect_vec();
         buckets
             .finish(&chosen, |at| coder.key(codes[at]))
@@ -139,7 +157,7 @@ impl<'a> Aggregator<'a> {
             .map(|segment| u64::from(segment.live_docs))
             .sum();
         let doc_count = self.count(docs);
-        let buckets = Buckets::count(self, docs, &background.coder, subs);
+        let buckets = Buckets::count(self, docs, &background.coder, subs, None);
         let Groups { codes, counts, .. } = &buckets.groups;
         let score = |at: usize| {
             // A deadline can leave the background short, and then the result is thrown away.

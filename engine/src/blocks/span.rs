@@ -30,6 +30,16 @@ impl Span {
         }
     }
 
+    /// The block that holds `doc`, up to that document.
+    #[inline]
+    pub fn block_of(doc: u32) -> Self {
+        Self {
+            level: 0,
+            start: doc - doc % BLOCK_DOCS as u32,
+            end: doc + 1,
+        }
+    }
+
     /// The span's place within its level.
     #[inline]
     pub fn index(self) -> usize {

@@ -37,7 +37,19 @@ impl<'a, R: Ranks> Collector<'a, '_, R> {
             }
             _ => switches.early_termination,
         };
-        if prunes {
+        let filter = self.filter;
+        if let Some(mut docs) = filter.few_matches(root.docs()) {
+            let direction = self.direction(root);
+            let bound = self.bound(root).filter(|_| prunes);
+            let next = || {
+                if direction == Order::Asc {
+                    docs.next()
+                } else {
+                    docs.next_back()
+                }
+            };
+            std::iter::from_fn(next).all(|doc| self.offer(doc, direction, bound.as_ref()));
+        } else if prunes {
             self.visit_best_first(root)
         } else {
             self.visit_all(root)
@@ -101,19 +113,21 @@ impl<'a, R: Ranks> Collector<'a, '_, R> {
         queue: &mut BinaryHeap<Reverse<(Candidate<R>, Span)>>,
         passed_over: &mut u32,
     ) {
-        let max_score = match &self.scorer {
-            Some(scorer) if self.scan.switches.early_termination => scorer.bound(span, self.scan),
-            _ => f32::INFINITY,
-        };
-        match self
-            .order
-            .span_bound(span, max_score, self.scan)
-            .filter(|bound| self.top.admits(bound))
-        {
+        match self.bound(span).filter(|bound| self.top.admits(bound)) {
             None => *passed_over += self.pass_over(span),
             Some(_) if self.filter.cover(span, self.scan) == Cover::None => self.scan.skipped(span),
             Some(bound) => queue.push(Reverse((bound, span))),
         }
+    }
+
+    /// What no hit of `span` is better than, or `None` if it lies before the cursor.
+    #[inline]
+    fn bound(&mut self, span: Span) -> Option<Candidate<R>> {
+        let max_score = match &self.scorer {
+            Some(scorer) if self.scan.switches.early_termination => scorer.bound(span, self.scan),
+            _ => f32::INFINITY,
+        };
+        self.order.span_bound(span, max_score, self.scan)
     }
 
     /// Records that `span` can hold no hit, and gives its number of documents.
@@ -168,14 +182,21 @@ impl<'a, R: Ranks> Collector<'a, '_, R> {
 
     /// Offers the matches among `mask`. `bound` is what none of them is better than.
     fn collect(&mut self, block: Span, mut mask: Mask, bound: Option<&Candidate<R>>) {
-        self.filter.narrow(block, &mut mask, self.scan);
-        if let Some(scorer) = self.scorer.as_mut().filter(|_| !mask.is_empty()) {
-            scorer.load(block, &mask, self.scan);
-        }
+        // Needed clauses are rarer than the query that they are part of, so they go first, while a
+        // pass over the sort field costs more than most filters.
         let mut narrowed_for = None;
+        if matches!(self.order.sources.first(), Some(Source::Score(_))) {
+            self.narrow(block, &mut mask, &mut narrowed_for);
+        }
+        if !mask.is_empty() {
+            self.filter.narrow(block, &mut mask, self.scan);
+        }
         self.narrow(block, &mut mask, &mut narrowed_for);
         if mask.is_empty() {
             return;
+        }
+        if let Some(scorer) = &mut self.scorer {
+            scorer.load(block, &mask, self.scan);
         }
         self.scan.work.blocks_scanned += 1;
         let direction = self.direction(block);
@@ -224,10 +245,11 @@ impl<'a, R: Ranks> Collector<'a, '_, R> {
                     ends(block, self.order.order.tie_order).0,
                 );
                 let ties_can_win = self.order.sources.len() > 1 || best_tie < bar.tie;
-                scorer.prune(mask, |score| {
+                let competitive = |score| {
                     let rank = score_rank(score, Order::Desc);
                     rank < wanted.worst || rank == wanted.worst && ties_can_win
-                });
+                };
+                scorer.prune(block, mask, competitive, self.scan);
             }
             _ => {}
         }

@@ -206,6 +206,12 @@ impl<'a> DocList<'a> {
     }
 
     #[inline]
+    pub fn place_of(&self, doc: u32) -> Option<usize> {
+        let places = self.places(Span::block_of(doc));
+        Some(places.start + self.docs()[places].binary_search(&doc).ok()?)
+    }
+
+    #[inline]
     pub fn within(&self, span: Span) -> &[u32] {
         &self.docs()[self.places(span)]
     }

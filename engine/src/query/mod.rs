@@ -3,6 +3,7 @@
 mod bm25;
 mod compile;
 mod doc_list;
+mod evaluate;
 mod filter;
 mod score_plan;
 mod scorer;

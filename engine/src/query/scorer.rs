@@ -15,13 +15,18 @@ use crate::switches::Scan;
 /// Finding which clauses a competitive document needs takes time quadratic in their number.
 const MAX_PRUNED_LEAVES: usize = 32;
 
+/// Up to this many documents of a block are quicker to ask each clause about one by one.
+const FEW_CANDIDATES: u32 = 4;
+
 type Bounds = SmallVec<[Option<f32>; 8]>;
 
 pub struct Scorer<'a> {
     plan: &'a ScorePlan<'a>,
     leaves: Vec<LeafScorer<'a>>,
-    /// The block that the leaves' masks are of.
-    block: Span,
+    /// The leaves that a match may lack, rarest first.
+    optional: SmallVec<[usize; 8]>,
+    /// Whether the optional leaves' masks are those of the block being scored.
+    loaded: bool,
 }
 
 struct LeafScorer<'a> {
@@ -53,10 +58,15 @@ impl<'a> Scorer<'a> {
                 mask: Mask::EMPTY,
             }
         });
+        let mut optional: SmallVec<_> = (0..filters.len())
+            .filter(|&at| !plan.leaves[at].certain)
+            .collect();
+        optional.sort_by_key(|&at: &usize| filters[at].size_hint(segment.docs));
         Self {
             plan,
             leaves: leaves.collect(),
-            block: segment.root(),
+            optional,
+            loaded: false,
         }
     }
 
@@ -68,39 +78,34 @@ impl<'a> Scorer<'a> {
             .collect()
     }
 
-    /// What no document of `span` scores more than.
-    pub fn bound(&self, span: Span, scan: &mut Scan) -> f32 {
+    fn leaf_bounds(&self, span: Span, scan: &mut Scan) -> Bounds {
         let bound = |leaf: &LeafScorer| {
             (leaf.certain || leaf.filter.cover(span, scan) != Cover::None).then(|| leaf.bound(span))
         };
-        let bounds: Bounds = self.leaves.iter().map(bound).collect();
-        self.plan.combine(&|leaf| bounds[leaf])
+        self.leaves.iter().map(bound).collect()
     }
 
-    /// Prepares to score the documents of `candidates`, which all match the query.
-    pub fn load(&mut self, block: Span, candidates: &Mask, scan: &mut Scan) {
-        self.block = block;
-        for leaf in self.leaves.iter_mut().filter(|leaf| !leaf.certain) {
-            leaf.mask.clone_from(candidates);
-            leaf.filter.narrow(block, &mut leaf.mask, scan);
-        }
+    /// What no document of `span` scores more than.
+    pub fn bound(&self, span: Span, scan: &mut Scan) -> f32 {
+        let bounds = self.leaf_bounds(span, scan);
+        self.plan.combine(&|leaf| bounds[leaf])
     }
 
     /// Clears from `candidates` documents that lack the clauses which a `competitive` score needs.
     ///
     /// This is MaxScore on masks: a clause without which the rest fall short is required, and of
     /// weak clauses that fall short together, none can carry a document alone.
-    pub fn prune(&self, candidates: &mut Mask, competitive: impl Fn(f32) -> bool) {
-        let mut optional: SmallVec<[usize; 8]> = (0..self.leaves.len())
-            .filter(|&at| !self.leaves[at].certain)
-            .collect();
-        if optional.is_empty() || optional.len() > MAX_PRUNED_LEAVES {
+    pub fn prune(
+        &self,
+        block: Span,
+        candidates: &mut Mask,
+        competitive: impl Fn(f32) -> bool,
+        scan: &mut Scan,
+    ) {
+        if self.optional.is_empty() || self.optional.len() > MAX_PRUNED_LEAVES {
             return;
         }
-        let bound = |leaf: &LeafScorer| {
-            (leaf.certain || !leaf.mask.is_empty()).then(|| leaf.bound(self.block))
-        };
-        let bounds: Bounds = self.leaves.iter().map(bound).collect();
+        let bounds = self.leaf_bounds(block, scan);
         let suffices_without = |absent: &[usize]| {
             competitive(
                 self.plan
@@ -108,43 +113,71 @@ impl<'a> Scorer<'a> {
             )
         };
         let mut any_required = false;
-        for &leaf in optional.iter().filter(|&&leaf| !suffices_without(&[leaf])) {
-            candidates.and(&self.leaves[leaf].mask.0);
+        for &leaf in self
+            .optional
+            .iter()
+            .filter(|&&leaf| !suffices_without(&[leaf]))
+        {
+            self.leaves[leaf].filter.narrow(block, candidates, scan);
+            if candidates.is_empty() {
+                return;
+            }
             any_required = true;
         }
         if any_required {
             return;
         }
-        optional.sort_by(|&left, &right| {
+        let mut strongest = self.optional.clone();
+        strongest.sort_by(|&left, &right| {
             bounds[right]
                 .unwrap_or(0.0)
                 .total_cmp(&bounds[left].unwrap_or(0.0))
         });
-        if let Some(strong) =
-            (2..=optional.len()).find(|&count| !suffices_without(&optional[..count]))
+        // That a match has one clause or another, the query itself will tell.
+        if let Some(count) =
+            (2..strongest.len()).find(|&count| !suffices_without(&strongest[..count]))
         {
             let mut essential = Mask::EMPTY;
-            optional[..strong]
-                .iter()
-                .for_each(|&leaf| essential.or(&self.leaves[leaf].mask.0));
+            for &leaf in &strongest[..count] {
+                self.leaves[leaf]
+                    .filter
+                    .add_matches(block, candidates, &mut essential, scan);
+            }
             candidates.and(&essential.0);
         }
     }
 
-    /// The score of a candidate of the loaded block.
+    /// Speeds up scoring the documents of `candidates`, if there are enough of them to repay it.
+    pub fn load(&mut self, block: Span, candidates: &Mask, scan: &mut Scan) {
+        self.loaded = !self.optional.is_empty() && candidates.count() > FEW_CANDIDATES;
+        for &leaf in self.optional.iter().filter(|_| self.loaded) {
+            let leaf = &mut self.leaves[leaf];
+            leaf.mask.clone_from(candidates);
+            leaf.filter.narrow(block, &mut leaf.mask, scan);
+        }
+    }
+
+    /// The score of a match. If a block is loaded, it is one of that block's candidates.
     #[inline]
     pub fn score(&self, doc: u32) -> f32 {
         self.plan.combine(&|at| {
             let leaf = &self.leaves[at];
-            (leaf.certain || leaf.mask.contains(doc)).then(|| match &leaf.source {
+            let matches = || {
+                if self.loaded {
+                    leaf.mask.contains(doc)
+                } else {
+                    leaf.filter.matches(doc)
+                }
+            };
+            if !leaf.certain && !matches() {
+                return None;
+            }
+            Some(match &leaf.source {
                 Source::Constant(score) => *score,
                 Source::Frequent(term, weight, norms) => {
                     weight.score(term.frequency(doc), norms.fieldnorm_id(doc))
                 }
-                Source::Listed(list, scores) => {
-                    let places = list.places(self.block);
-                    scores[places.start + list.docs()[places].partition_point(|&other| other < doc)]
-                }
+                Source::Listed(list, scores) => scores[list.place_of(doc)?],
             })
         })
     }
