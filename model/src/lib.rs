@@ -11,6 +11,7 @@ mod json;
 mod layout;
 pub mod limits;
 mod mapping;
+pub mod protocol;
 mod request;
 mod response;
 mod routing;

@@ -62,6 +62,13 @@ impl Promises {
         exact: true,
         totals: true,
     };
+
+    /// What OpenSearch promises.
+    pub const TOTALS: Self = Self {
+        addresses: false,
+        exact: false,
+        totals: true,
+    };
 }
 
 #[derive(Clone, Debug)]
@@ -73,7 +80,7 @@ pub struct Answer {
     pub work: Option<Work>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Rewrite {
     pub search: Search,
     /// Shown beside the row, such as `fixed interval`.
@@ -128,6 +135,15 @@ impl From<RequestError> for SearchError {
         match error {
             RequestError::Unsupported(what) => Self::Unsupported(what),
             invalid => Self::Refused(invalid.to_string()),
+        }
+    }
+}
+
+impl From<SearchError> for LoadError {
+    fn from(error: SearchError) -> Self {
+        match error {
+            SearchError::Unsupported(what) => Self::Unsupported(what),
+            other => Self::Failed(other.to_string()),
         }
     }
 }

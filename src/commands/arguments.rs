@@ -95,14 +95,16 @@ pub struct TargetArguments {
     #[arg(long, value_parser = PossibleValuesParser::new(["reference", "opensearch"])
         .map(|rules| if rules == "reference" { Rules::Reference } else { Rules::OpenSearch }))]
     pub rules: Option<Rules>,
+    /// How long an HTTP or exec: target may take over one request [default: 60s]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    timeout: Option<Duration>,
 }
 
 impl TargetArguments {
     pub fn options(&self) -> anyhow::Result<TargetOptions> {
-        Ok(TargetOptions::new(
-            self.rules,
-            Some(Cache::from_environment()?),
-        ))
+        let mut options = TargetOptions::new(self.rules, Some(Cache::from_environment()?));
+        options.timeout = self.timeout;
+        Ok(options)
     }
 }
 

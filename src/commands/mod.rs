@@ -12,6 +12,7 @@ mod results;
 mod run;
 mod search;
 mod verify;
+mod worker;
 
 use std::io::{self, Write};
 
@@ -51,6 +52,7 @@ enum Command {
     Budgets(budgets::Arguments),
     Calibrate(calibrate::Arguments),
     Cache(cache::Arguments),
+    Worker(worker::Arguments),
     /// Print a completion script for a shell
     #[command(after_help = "Example:\n  source <(tiebreak completions bash)")]
     Completions {
@@ -68,6 +70,7 @@ pub fn main() -> Exit {
         }
         Err(help) => help.exit(),
     };
+    crate::interrupt::handle_signals();
     execute(command).unwrap_or_else(|error| {
         eprintln!("error: {}", without_credentials(&format!("{error:#}")));
         Exit::of_error(&error)
@@ -86,6 +89,7 @@ fn execute(command: Command) -> anyhow::Result<Exit> {
         Command::Budgets(arguments) => arguments.execute(),
         Command::Calibrate(arguments) => arguments.execute(),
         Command::Cache(arguments) => arguments.execute(),
+        Command::Worker(arguments) => arguments.execute(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "tiebreak", &mut script);

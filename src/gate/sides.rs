@@ -77,6 +77,7 @@ impl Side {
         };
         let mut exec = Exec::new(command);
         (exec.env, exec.directory) = (env, self.directory);
+        exec.timeout = options.timeout();
         Ok(Entrant {
             role,
             warm_up: RESTARTED_WARM_UP,

@@ -2,6 +2,8 @@
 
 mod cached;
 mod exec;
+mod http;
+mod outside;
 
 use std::fmt;
 use std::str::FromStr;
@@ -20,6 +22,8 @@ use crate::session::Entrant;
 use crate::timing::NATIVE_WARM_UP;
 use cached::{CachedEngine, CachedTantivy, SharedIndex};
 pub use exec::Exec;
+pub use http::Http;
+pub use outside::DEFAULT_TIMEOUT;
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct TargetSpec {
@@ -46,6 +50,8 @@ pub struct TargetOptions {
     pub rules: Option<Rules>,
     /// Without one, every index is built afresh.
     pub cache: Option<Cache>,
+    /// How long a target in another process may take over one request.
+    pub timeout: Option<Duration>,
     /// Lets the engine's variants search one index.
     shared: SharedIndex,
 }
@@ -56,8 +62,13 @@ impl TargetOptions {
         Self {
             rules,
             cache,
+            timeout: None,
             shared,
         }
+    }
+
+    pub fn timeout(&self) -> Duration {
+        self.timeout.unwrap_or(DEFAULT_TIMEOUT)
     }
 }
 
@@ -76,8 +87,12 @@ impl TargetSpec {
             }),
             TargetKind::Oracle => Box::new(OracleTarget { rules }),
             TargetKind::Tantivy => Box::new(CachedTantivy(options.cache.clone())),
-            TargetKind::Exec(command) => Box::new(Exec::new(command.clone())),
-            TargetKind::Http(_) => bail!("{self} is not built yet"),
+            TargetKind::Exec(command) => {
+                let mut exec = Exec::new(command.clone());
+                exec.timeout = options.timeout();
+                Box::new(exec)
+            }
+            TargetKind::Http(url) => Box::new(Http::new(url, options.timeout())?),
         })
     }
 

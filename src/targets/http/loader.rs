@@ -1,0 +1,116 @@
+//! Sends a dataset to its index, and checks every reply.
+
+use std::ops::Range;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
+use std::{io, thread};
+
+use serde_json::Value;
+use tiebreak_model::*;
+
+use super::client::{Call, Client, back_off, root_cause};
+use super::steps::{Step, steps};
+use crate::interrupt::uninterrupted;
+
+/// A forced merge of a large index is one request.
+const MERGE_TIMEOUT: Duration = Duration::from_hours(6);
+pub const WRITE_TIMEOUT: Duration = Duration::from_mins(10);
+/// A smaller index leaves nothing running that could disturb a timing.
+const FEWEST_WRITES_TO_SETTLE: u64 = 50_000;
+
+pub struct Loader<'a> {
+    pub client: &'a Client,
+    pub index: &'a str,
+    pub dataset: &'a Dataset,
+}
+
+impl Loader<'_> {
+    /// One request is in flight at a time, which keeps arrival order. The next is made meanwhile.
+    pub fn fill(&self, progress: &Progress) -> Result<(), LoadError> {
+        thread::scope(|scope| {
+            let (sender, receiver) = mpsc::sync_channel(1);
+            let stopped = |_| io::Error::other("the load stopped").into();
+            let making = scope.spawn(move || steps(self.dataset, &mut |step| sender.send(step).map_err(stopped)));
+            for step in receiver {
+                self.send(&step)?;
+                if let Step::Bulk { writes, .. } = step {
+                    progress(writes.end - writes.start);
+                }
+            }
+            Ok::<_, LoadError>(making.join().expect("making steps does not panic")?)
+        })?;
+        if self.dataset.write_count() >= FEWEST_WRITES_TO_SETTLE {
+            self.settle()?;
+        }
+        Ok(())
+    }
+
+    fn send(&self, step: &Step) -> Result<(), LoadError> {
+        let path = format!("{}/{}", self.index, step.path());
+        let call = Call::new("POST", &path);
+        let Step::Bulk { body, writes } = step else {
+            let shards = &self.client.send(call, MERGE_TIMEOUT)?.0["_shards"];
+            return match shards["failed"].as_u64() {
+                Some(0) => Ok(()),
+                _ => Err(LoadError::Failed(format!("{} failed: {}", step.path(), root_cause(&shards["failures"][0]["reason"])))),
+            };
+        };
+        let lines_an_item = if writes.is_empty() { 1 } else { 2 };
+        let (mut rest, mut writes, mut waits) = (body.as_str(), writes.clone(), back_off());
+        let mut is_retry = false;
+        loop {
+            let reply = uninterrupted(|| self.client.send(Call { body: rest, ..call }, WRITE_TIMEOUT))?.0;
+            let item_count = rest.lines().count() / lines_an_item;
+            let Some(busy) = self.first_busy_item(&reply, item_count, &writes, is_retry)? else {
+                return Ok(());
+            };
+            // Everything from there on goes again, so that no older version overtakes a newer.
+            let done = rest.split_inclusive('\n').take(busy * lines_an_item);
+            rest = &rest[done.map(str::len).sum()..];
+            writes.start = writes.end.min(writes.start + busy as u64);
+            is_retry = true;
+            let gave_up = || LoadError::Failed("the cluster keeps answering 429 to writes".into());
+            thread::sleep(waits.next().ok_or_else(gave_up)?);
+        }
+    }
+
+    /// The first item that the cluster was too busy for. Any other failed item is an error.
+    fn first_busy_item(&self, reply: &Value, item_count: usize, writes: &Range<u64>, is_retry: bool) -> Result<Option<usize>, LoadError> {
+        let items = reply["items"].as_array().filter(|items| items.len() == item_count);
+        let items = items.ok_or_else(|| LoadError::Failed(format!("the reply to a bulk of {item_count} lacks items")))?;
+        for (place, item) in items.iter().enumerate() {
+            let outcome = item.get("index").unwrap_or(&item["delete"]);
+            match outcome["status"].as_u64() {
+                Some(200..300) => {}
+                // The first attempt deleted it.
+                Some(404) if is_retry && writes.is_empty() => {}
+                Some(429) => return Ok(Some(place)),
+                _ => {
+                    let write = writes.clone().nth(place);
+                    let origin = write.map_or("a delete".into(), |write| self.dataset.origin(write));
+                    let cause = outcome.get("error").map_or_else(|| outcome.to_string(), root_cause);
+                    return Err(LoadError::Failed(format!("{origin} was refused: {cause}")));
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Waits for merges and commits the index, so that neither happens while it is timed.
+    fn settle(&self) -> Result<(), LoadError> {
+        let started = Instant::now();
+        let is_merging = || self.statistics()["merges"]["current"].as_u64() > Some(0);
+        while is_merging() && started.elapsed() < MERGE_TIMEOUT {
+            thread::sleep(Duration::from_millis(250));
+        }
+        self.client.send(Call::new("POST", &format!("{}/_flush", self.index)), MERGE_TIMEOUT)?;
+        self.send(&Step::Refresh)
+    }
+
+    /// `null` from a server that keeps none, or does not show them to this user.
+    pub fn statistics(&self) -> Value {
+        let path = format!("{}/_stats/store,segments,merge", self.index);
+        let reply = self.client.send(Call::new("GET", &path), WRITE_TIMEOUT);
+        reply.map(|(json, _)| json["_all"]["primaries"].clone()).unwrap_or_default()
+    }
+}
