@@ -28,6 +28,7 @@ pub mod commands;
 pub mod exit;
 pub mod experiments;
 pub mod gate;
+pub mod hunt;
 pub mod interrupt;
 pub mod load;
 pub mod machine;

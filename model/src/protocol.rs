@@ -67,14 +67,23 @@ pub struct Searched {
 }
 
 /// Answers commands until `input` ends.
-pub fn serve(target: &dyn Target, input: impl BufRead, output: impl Write + Send) -> io::Result<()> {
+pub fn serve(
+    target: &dyn Target,
+    input: impl BufRead,
+    output: impl Write + Send,
+) -> io::Result<()> {
     let output = Mutex::new(output);
     let send = |reply: Reply| {
         let line = serde_json::to_string(&reply)? + "\n";
         let mut output = output.lock().expect("writing does not panic");
-        output.write_all(line.as_bytes()).and_then(|()| output.flush())
+        output
+            .write_all(line.as_bytes())
+            .and_then(|()| output.flush())
     };
-    let mut worker = Worker { target, loaded: None };
+    let mut worker = Worker {
+        target,
+        loaded: None,
+    };
     for line in input.lines() {
         let reply = match serde_json::from_str(&line?) {
             // A closed pipe fails the reply that follows.
@@ -102,7 +111,9 @@ impl Worker<'_> {
                 Err(error) => Reply::Failed(error.to_string()),
             },
             (_, None) => Reply::Failed("no index is loaded".into()),
-            (Command::Rewrite(search), Some((_, index))) => Reply::Ok(json!(index.rewrite(&search))),
+            (Command::Rewrite(search), Some((_, index))) => {
+                Reply::Ok(json!(index.rewrite(&search)))
+            }
             (Command::Plan(search), Some((_, index))) => Reply::Ok(json!(index.plan(&search))),
             (Command::Search(search), Some(loaded)) => match self.search(loaded, &search) {
                 Ok(searched) => Reply::Ok(json!(searched)),
@@ -116,7 +127,10 @@ impl Worker<'_> {
     fn load(&mut self, load: Load, progress: &crate::Progress) -> Result<Value, LoadError> {
         self.loaded = None;
         let (index, layout) = (load.index.clone(), load.layout.clone());
-        let corpus = Spooled { load, offsets: OnceLock::new() };
+        let corpus = Spooled {
+            load,
+            offsets: OnceLock::new(),
+        };
         let dataset = Dataset::new(index, layout, Arc::new(corpus))?;
         let searcher = self.target.load(&dataset, progress)?;
         let stats = json!(searcher.stats());
@@ -124,14 +138,22 @@ impl Worker<'_> {
         Ok(stats)
     }
 
-    fn search(&self, (dataset, searcher): &(Dataset, Box<dyn Searcher>), search: &Search) -> Result<Searched, SearchError> {
+    fn search(
+        &self,
+        (dataset, searcher): &(Dataset, Box<dyn Searcher>),
+        search: &Search,
+    ) -> Result<Searched, SearchError> {
         let answer = searcher.search(search)?;
         let response = match Request::parse(search, &dataset.mapping, self.target.info().rules) {
             Ok(request) => answer.response.to_json(&request, &dataset.mapping),
             // That the target answered at all is what the judge has to hear.
             Err(_) => json!({}),
         };
-        Ok(Searched { response, took_nanos: answer.took_nanos, work: answer.work })
+        Ok(Searched {
+            response,
+            took_nanos: answer.took_nanos,
+            work: answer.work,
+        })
     }
 }
 

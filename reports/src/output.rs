@@ -13,6 +13,7 @@ pub enum FileKind {
     JUnit,
     Summary,
     Budgets,
+    Finding,
 }
 
 const MARK_WITHIN_BYTES: u64 = 256;
@@ -25,6 +26,7 @@ impl FileKind {
             Self::Csv => "started,workload,operation,target,outcome,",
             Self::JUnit => r#"<testsuites name="tiebreak""#,
             Self::Summary => "<!-- tiebreak -->",
+            Self::Finding => "# tiebreak finding",
             Self::Budgets => r#""generator": "tiebreak budgets""#,
         }
     }

@@ -7,7 +7,7 @@ use comfy_table::{CellAlignment, LineStyle, Table, TableStyle};
 use crate::comparison::{Cell, Comparison};
 use crate::stats::Estimate;
 use crate::units::{count, plural, printable, some_of};
-use crate::{Finding, Gate, LoadResult, Outcome, Run, Unit, claims};
+use crate::{Finding, Gate, Hunt, LoadResult, Outcome, Run, Unit, claims};
 
 /// Every table that the run has data for, then its answers.
 pub fn everything(run: &Run) -> String {
@@ -111,7 +111,38 @@ pub fn answers(run: &Run) -> String {
             text += &(printable(&line) + "\n");
         }
     }
+    text.extend(run.hunt.iter().map(|hunt| coverage(hunt, &run.findings)));
     text
+}
+
+/// What a hunt exercised, and what it could not.
+fn coverage(hunt: &Hunt, findings: &[Finding]) -> String {
+    const MOST_REASONS: usize = 10;
+    let by_count = |counts: &BTreeMap<String, u64>| {
+        let mut counts = Vec::from_iter(counts);
+        counts.sort_by_key(|(_, times)| std::cmp::Reverse(**times));
+        Vec::from_iter(
+            counts
+                .iter()
+                .map(|(name, times)| format!("{name} ({})", count(**times))),
+        )
+    };
+    let accepted = findings.iter().filter(|finding| finding.accepted).count();
+    let mut lines = vec![format!(
+        "{}: {} random requests checked on {} indexes, {} unsupported; {} ({accepted} accepted)",
+        hunt.target,
+        count(hunt.checked),
+        count(hunt.indexes),
+        count(hunt.unsupported.values().sum()),
+        plural(findings.len(), "finding"),
+    )];
+    lines.push(format!(
+        "  exercised: {}",
+        by_count(&hunt.exercised).join(", ")
+    ));
+    let reasons = by_count(&hunt.unsupported).into_iter().take(MOST_REASONS);
+    lines.extend(reasons.map(|reason| format!("  unsupported: {reason}")));
+    lines.iter().map(|line| printable(line) + "\n").collect()
 }
 
 /// A wrong answer, its diff and the command that replays it.
@@ -122,7 +153,12 @@ pub fn finding(finding: &Finding) -> String {
         summary,
         ..
     } = finding;
-    let mut lines = vec![format!("WRONG {name} on {target}: {summary}")];
+    let label = if finding.accepted {
+        "accepted"
+    } else {
+        "WRONG"
+    };
+    let mut lines = vec![format!("{label} {name} on {target}: {summary}")];
     lines.extend(finding.diff.lines().map(|line| format!("    {line}")));
     lines.extend(
         finding

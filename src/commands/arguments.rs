@@ -7,6 +7,7 @@ use anyhow::ensure;
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{Args, value_parser};
 use regex::Regex;
+use tiebreak_model::limits::MAX_SHARDS;
 use tiebreak_model::{Order, Rules};
 use tiebreak_workloads::{Arrival, GeneratorOptions, Options, Workload};
 
@@ -39,7 +40,7 @@ pub struct WorkloadArguments {
     index_sort: Option<Order>,
     /// Override the mapping's shard count
     #[arg(long, value_name = "N", value_parser = value_parser!(u32).range(1..))]
-    shards: Option<u32>,
+    pub shards: Option<u32>,
     /// A value for the templates of an OpenSearch Benchmark folder (repeatable)
     #[arg(long = "param", value_name = "KEY=VALUE", value_parser = parse_pair)]
     params: Vec<(String, String)>,
@@ -55,6 +56,24 @@ pub struct WorkloadArguments {
 }
 
 impl WorkloadArguments {
+    /// Refuses the options that would do nothing without a workload.
+    pub fn check_for_hunt(&self) -> anyhow::Result<()> {
+        let shapes_corpus = self.arrival != Arrival::NearlySorted
+            || self.docs_per_hour.is_some()
+            || self.index_sort.is_some();
+        let names_files =
+            !self.params.is_empty() || !self.corpus.is_empty() || self.mapping.is_some();
+        ensure!(
+            !shapes_corpus && !names_files && self.only.is_none(),
+            "of the workload options, only --seed, --docs and --shards apply without a workload"
+        );
+        ensure!(
+            self.shards <= Some(MAX_SHARDS),
+            "--shards is at most {MAX_SHARDS}"
+        );
+        Ok(())
+    }
+
     pub fn open(&self, name: &Path) -> anyhow::Result<Workload> {
         let options = Options {
             generator: GeneratorOptions {

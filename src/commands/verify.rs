@@ -1,30 +1,47 @@
 //! `tiebreak verify`
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
-use anyhow::bail;
-use tiebreak_reports::{Role, terminal};
+use anyhow::Context;
+use tiebreak_model::Dataset;
+use tiebreak_reports::{Finding, Role, Run, terminal};
+use tiebreak_workloads::Workload;
 
 use super::arguments::*;
 use super::print;
 use super::results::ResultsFolder;
 use crate::exit::Exit;
+use crate::hunt::{Accepted, Folders, Found, Hunt, Options};
 use crate::machine;
-use crate::session::Session;
+use crate::session::{Entrant, RECORDING, Session};
 use crate::targets::TargetSpec;
+
+const HUNT_OUT: &str = "tiebreak-findings";
 
 /// Check a target's answers against the oracle: a workload's cases, or random ones
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
+  tiebreak verify --target http://127.0.0.1:9200 --time 5m
+  tiebreak verify --target 'exec:python3 engine.py' --seed 7 --accepted known.txt
   tiebreak verify http_logs --docs 100k --target tantivy
-  tiebreak verify my-workload --rules opensearch")]
+  tiebreak verify my-workload --rules opensearch --time 30s
+
+Without a workload, --docs and --shards bound the random indexes.")]
 pub struct Arguments {
     #[arg(help = WORKLOAD_HELP)]
     workload: Option<PathBuf>,
     #[arg(long, value_name = "T", help = TARGET_HELP, default_value = "engine")]
     target: TargetSpec,
+    /// How long to hunt with random requests [default: 60s, or with a workload not at all]
+    #[arg(long, value_name = "TIME", value_parser = parse_duration)]
+    time: Option<Duration>,
+    /// A file of known findings, one name a line, which do not set the exit code
+    #[arg(long, value_name = "FILE")]
+    accepted: Option<PathBuf>,
     /// The folder for run.json, report.html and a workload folder for each finding
+    /// [default: tiebreak-findings for a hunt]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
     #[command(flatten)]
@@ -35,33 +52,143 @@ pub struct Arguments {
 
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<Exit> {
-        match &self.workload {
-            Some(workload) => self.check_cases(workload),
-            None => bail!("name a workload"),
-        }
-    }
-
-    fn check_cases(&self, workload: &Path) -> anyhow::Result<Exit> {
-        let run = machine::start_run(self.workload_arguments.seed);
-        let workload = self.workload_arguments.open(workload)?;
-        let folder = self
+        let mut run = machine::start_run(self.workload_arguments.seed);
+        let accepted = self
+            .accepted
+            .as_deref()
+            .map(Accepted::read)
+            .transpose()?
+            .unwrap_or_default();
+        let workload = match &self.workload {
+            Some(name) => Some(self.workload_arguments.open(name)?),
+            None => self.workload_arguments.check_for_hunt().map(|()| None)?,
+        };
+        let is_hunt = workload.is_none() || self.time.is_some();
+        let out = self
             .out
             .as_deref()
-            .map(ResultsFolder::prepare)
-            .transpose()?;
-        let entrants = [self
+            .or(is_hunt.then_some(Path::new(HUNT_OUT)));
+        let results = out.map(ResultsFolder::prepare).transpose()?;
+        let entrant = self
             .target
-            .entrant(Role::Subject, &self.target_arguments.options()?)?];
-        let run = Session::verify(run, &workload, &entrants)?.finish();
+            .entrant(Role::Subject, &self.target_arguments.options()?)?;
+        let folders = out
+            .map(|out| Folders::new(out, &self.target, entrant.target.info()))
+            .transpose()?;
 
-        print(&terminal::answers(&run))?;
-        if let Some(folder) = folder {
-            folder.save(&run)?;
+        if let Some(workload) = &workload {
+            run = Session::verify(run, workload, std::slice::from_ref(&entrant))?.finish();
+            if let Some(folders) = &folders {
+                save_cases(&mut run, workload, folders)?;
+            }
         }
-        // A recording that the oracle contradicts is a finding with no result of its own.
-        Ok(match run.findings.is_empty() {
-            true => Exit::of_results(&run.results),
-            false => Exit::Wrong,
-        })
+        let dataset = workload.as_ref().map(|workload| &workload.dataset);
+        let hunted = match folders.as_ref().filter(|_| is_hunt) {
+            Some(folders) => self.hunt(&mut run, &entrant, dataset, folders),
+            None => Ok(()),
+        };
+        if hunted.is_err() && run.hunt.is_none() && run.results.is_empty() {
+            return hunted.map(|()| Exit::NotChecked);
+        }
+        for finding in &mut run.findings {
+            finding.accepted = accepted.contains(&finding.name);
+        }
+        print(&terminal::answers(&run))?;
+        if let Some((results, folders)) = results.zip(folders) {
+            results.save(&run)?;
+            folders.save_names(&run.findings)?;
+        }
+        hunted.map(|()| exit(&run))
+    }
+
+    /// What was found is in `run` even if the hunt was cut short.
+    fn hunt(
+        &self,
+        run: &mut Run,
+        entrant: &Entrant,
+        dataset: Option<&Dataset>,
+        folders: &Folders,
+    ) -> anyhow::Result<()> {
+        let (defaults, arguments) = (Options::default(), &self.workload_arguments);
+        let options = Options {
+            seed: arguments.seed,
+            time: self.time.unwrap_or(defaults.time),
+            max_docs: arguments
+                .docs
+                .map_or(defaults.max_docs, |docs| docs as usize),
+            max_shards: arguments.shards,
+        };
+        let finding = |found: &Found| {
+            let name = found.cause.to_string();
+            Finding {
+                target: entrant.name.clone(),
+                replay: Some(folders.replay(&name)),
+                ..found.finding()
+            }
+        };
+        let mut hunt =
+            Hunt::new(entrant.target.as_ref(), options).with_context(|| entrant.name.clone())?;
+        let mut save = |found: &Found| {
+            folders.save(
+                &finding(found),
+                &found.specimen.dataset,
+                &found.specimen.search,
+            )
+        };
+        let ended = hunt.run(dataset, &mut save);
+        run.findings.extend(hunt.findings.iter().map(finding));
+        for found in &hunt.unconfirmed {
+            let name = format!("unconfirmed {}", found.cause);
+            let warning = format!(
+                "{name}: not seen again on a fresh index. {}",
+                folders.replay(&name)
+            );
+            crate::progress::note(&format!("warning: {warning}"));
+            run.warnings.push(warning);
+            folders.save(
+                &Finding {
+                    name,
+                    ..found.finding()
+                },
+                &found.specimen.dataset,
+                &found.specimen.search,
+            )?;
+        }
+        run.hunt = Some(tiebreak_reports::Hunt {
+            target: entrant.name.clone(),
+            ..hunt.coverage
+        });
+        machine::finish_run(run);
+        ended.with_context(|| entrant.name.clone())
+    }
+}
+
+/// Saves each case that the target got wrong, on the workload's whole index.
+fn save_cases(run: &mut Run, workload: &Workload, folders: &Folders) -> anyhow::Result<()> {
+    for finding in run
+        .findings
+        .iter_mut()
+        .filter(|finding| finding.target != RECORDING)
+    {
+        let case = workload
+            .case(&finding.name)
+            .expect("a finding is named after its case");
+        let mut search = case.search.clone();
+        search.body = finding.request.clone();
+        finding.replay = Some(folders.replay(&finding.name));
+        folders.save(finding, &workload.dataset, &search)?;
+    }
+    Ok(())
+}
+
+/// Every wrong answer is a finding, and so is a recording that the oracle contradicts.
+fn exit(run: &Run) -> Exit {
+    let hunted = run.hunt.as_ref().is_some_and(|hunt| hunt.checked > 0);
+    if run.findings.iter().any(|finding| !finding.accepted) {
+        Exit::Wrong
+    } else if hunted || Exit::of_results(&run.results) != Exit::NotChecked {
+        Exit::Success
+    } else {
+        Exit::NotChecked
     }
 }

@@ -20,7 +20,11 @@ pub fn unknown_info() -> TargetInfo {
     }
 }
 
-pub fn read_answer(json: &Value, request: &Result<Request, RequestError>, mapping: &Mapping) -> Result<Response, SearchError> {
+pub fn read_answer(
+    json: &Value,
+    request: &Result<Request, RequestError>,
+    mapping: &Mapping,
+) -> Result<Response, SearchError> {
     // There is no shape to read it in, and the judge needs only to know that it was answered.
     let Ok(request) = request else {
         return Ok(Response::default());

@@ -1,7 +1,12 @@
 //! The `tiebreak` program, used as its users use it.
 
 mod cache;
+mod exec;
 mod gate;
+mod http;
+mod hunt;
+mod mock;
+mod opensearch;
 mod run;
 mod sandbox;
 mod search;

@@ -53,14 +53,21 @@ impl Exec {
 
     fn start(&self) -> Result<Process, SearchError> {
         let mut process = Process::start(self)?;
-        let hello = Command::Hello { protocol: protocol::VERSION };
+        let hello = Command::Hello {
+            protocol: protocol::VERSION,
+        };
         let info = process.ask(&hello, self.timeout, &|_| {});
-        let info = info.map_err(|error| SearchError::Unreachable(format!("on `hello`: {error}")))?;
+        let info =
+            info.map_err(|error| SearchError::Unreachable(format!("on `hello`: {error}")))?;
         self.info.get_or_init(|| info);
         Ok(process)
     }
 
-    fn start_loaded(&self, load: &Load, progress: &Progress) -> Result<(Process, IndexStats), SearchError> {
+    fn start_loaded(
+        &self,
+        load: &Load,
+        progress: &Progress,
+    ) -> Result<(Process, IndexStats), SearchError> {
         let mut process = self.start()?;
         let allowance = LOAD_ALLOWANCE.mul_f64(load.doc_count as f64);
         let command = Command::Load(Box::new(load.clone()));
@@ -92,7 +99,10 @@ impl Spool {
         let doc_count = dataset.corpus.doc_count();
         dataset.corpus.read(0..doc_count, &mut |position, source| {
             learning.take_if(|mapping| *mapping == *dataset.mapping);
-            if learning.as_mut().is_some_and(|mapping| mapping.learn(source).is_ok()) {
+            if learning
+                .as_mut()
+                .is_some_and(|mapping| mapping.learn(source).is_ok())
+            {
                 docs_showing_every_field = position + 1;
             }
             Ok(writeln!(out, "{}", super::outside::one_line(source))?)
@@ -106,7 +116,11 @@ impl Spool {
             fingerprint: dataset.corpus.fingerprint(),
             docs_showing_every_field,
         };
-        Ok(Self { fingerprint, load, _remove })
+        Ok(Self {
+            fingerprint,
+            load,
+            _remove,
+        })
     }
 }
 
@@ -121,7 +135,9 @@ impl Target for Exec {
 
     fn load(&self, dataset: &Dataset, progress: &Progress) -> Result<Box<dyn Searcher>, LoadError> {
         let spool = self.spool(dataset).map_err(|error| match error {
-            DatasetError::Io(cause) => LoadError::Failed(format!("cannot write the documents to a temporary file: {cause}")),
+            DatasetError::Io(cause) => LoadError::Failed(format!(
+                "cannot write the documents to a temporary file: {cause}"
+            )),
             invalid => invalid.into(),
         })?;
         let (process, stats) = self.start_loaded(&spool.load, progress)?;

@@ -39,15 +39,28 @@ impl Process {
 
         // Pipes block, so each has a thread, and the deadline is kept on a channel.
         let (commands, to_write) = mpsc::channel::<String>();
-        thread::spawn(move || to_write.iter().try_for_each(|line| input.write_all(line.as_bytes())));
+        thread::spawn(move || {
+            to_write
+                .iter()
+                .try_for_each(|line| input.write_all(line.as_bytes()))
+        });
         let (read, replies) = mpsc::sync_channel(1);
         let mut next_line = move || {
             let mut line = Vec::new();
-            let length = output.by_ref().take(MAX_REPLY_BYTES).read_until(b'\n', &mut line);
+            let length = output
+                .by_ref()
+                .take(MAX_REPLY_BYTES)
+                .read_until(b'\n', &mut line);
             (length.ok()? > 0).then_some(line)
         };
-        thread::spawn(move || std::iter::from_fn(&mut next_line).try_for_each(|line| read.send(line)));
-        Ok(Self { child, commands: Some(commands), replies })
+        thread::spawn(move || {
+            std::iter::from_fn(&mut next_line).try_for_each(|line| read.send(line))
+        });
+        Ok(Self {
+            child,
+            commands: Some(commands),
+            replies,
+        })
     }
 
     pub fn has_ended(&self) -> bool {
@@ -55,10 +68,17 @@ impl Process {
     }
 
     /// Ends the program if it gives no well-formed reply, since it could not be trusted after that.
-    pub fn ask<T: DeserializeOwned>(&mut self, command: &Command, timeout: Duration, progress: &Progress) -> Result<T, SearchError> {
+    pub fn ask<T: DeserializeOwned>(
+        &mut self,
+        command: &Command,
+        timeout: Duration,
+        progress: &Progress,
+    ) -> Result<T, SearchError> {
         if let Some(commands) = &self.commands {
             // If the program is gone, the wait for its reply says how it went.
-            commands.send(format!("{}\n", serde_json::json!(command))).ok();
+            commands
+                .send(format!("{}\n", serde_json::json!(command)))
+                .ok();
         }
         loop {
             return Err(match self.reply(timeout).map_err(SearchError::Failed)? {
@@ -85,7 +105,10 @@ impl Process {
         let trouble = match self.replies.recv_timeout(timeout) {
             Ok(line) => match serde_json::from_slice(&line) {
                 Ok(reply) => return Ok(reply),
-                Err(_) => format!("the program printed a line that is no reply: {}", excerpt(&line)),
+                Err(_) => format!(
+                    "the program printed a line that is no reply: {}",
+                    excerpt(&line)
+                ),
             },
             Err(RecvTimeoutError::Timeout) => format!("no reply within {timeout:?}"),
             Err(RecvTimeoutError::Disconnected) => {

@@ -38,7 +38,11 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub fn new(method: &'static str, path: &'a str) -> Self {
-        Self { method, path, body: "" }
+        Self {
+            method,
+            path,
+            body: "",
+        }
     }
 
     pub fn content_type(self) -> &'static str {
@@ -56,24 +60,48 @@ pub fn back_off() -> impl Iterator<Item = Duration> {
 
 impl Client {
     pub fn new(written: &str) -> anyhow::Result<Self> {
-        let url = without_credentials(written).trim_end_matches('/').to_owned();
+        let url = without_credentials(written)
+            .trim_end_matches('/')
+            .to_owned();
         let uri: Uri = url.parse().with_context(|| format!("{url} is not a URL"))?;
         let host = uri.host().with_context(|| format!("{url} names no host"))?;
-        ensure!(uri.query().is_none(), "{url} should be a cluster's address, without a `?`");
-        let default_port = if uri.scheme_str() == Some("https") { 443 } else { 80 };
+        ensure!(
+            uri.query().is_none(),
+            "{url} should be a cluster's address, without a `?`"
+        );
+        let default_port = if uri.scheme_str() == Some("https") {
+            443
+        } else {
+            80
+        };
         let variables = variable_prefix(host, uri.port_u16().unwrap_or(default_port));
-        let variable = |suffix| std::env::var(format!("{variables}_{suffix}")).ok().filter(|text| !text.is_empty());
+        let variable = |suffix| {
+            std::env::var(format!("{variables}_{suffix}"))
+                .ok()
+                .filter(|text| !text.is_empty())
+        };
 
-        let in_url = written.split_once("://").and_then(|(_, rest)| Some(rest.rsplit_once('@')?.0.to_owned()));
-        let pair = variable("USER").map(|user| format!("{user}:{}", variable("PASSWORD").unwrap_or_default()));
-        let basic = in_url.or(pair).map(|pair| format!("Basic {}", BASE64_STANDARD.encode(pair)));
-        let authorization = basic.or(variable("AUTHORIZATION")).map(HeaderValue::try_from).transpose();
-        let authorization = authorization.with_context(|| format!("{variables}_AUTHORIZATION is no header value"))?;
+        let in_url = written
+            .split_once("://")
+            .and_then(|(_, rest)| Some(rest.rsplit_once('@')?.0.to_owned()));
+        let pair = variable("USER")
+            .map(|user| format!("{user}:{}", variable("PASSWORD").unwrap_or_default()));
+        let basic = in_url
+            .or(pair)
+            .map(|pair| format!("Basic {}", BASE64_STANDARD.encode(pair)));
+        let authorization = basic
+            .or(variable("AUTHORIZATION"))
+            .map(HeaderValue::try_from)
+            .transpose();
+        let authorization = authorization
+            .with_context(|| format!("{variables}_AUTHORIZATION is no header value"))?;
 
+        #[allow(deprecated, reason = "the other provider is a far larger C build")]
         let provider = Arc::new(rustls::crypto::ring::default_provider());
         let mut tls = TlsConfig::builder().unversioned_rustls_crypto_provider(provider);
         if let Some(path) = variable("CA") {
-            tls = tls.root_certs(authorities(&path).with_context(|| format!("{variables}_CA: {path}"))?);
+            tls = tls
+                .root_certs(authorities(&path).with_context(|| format!("{variables}_CA: {path}"))?);
         }
         let mut config = Agent::config_builder()
             .http_status_as_error(false)
@@ -85,7 +113,12 @@ impl Client {
         if matches!(host, "localhost" | "127.0.0.1" | "[::1]") {
             config = config.proxy(None);
         }
-        Ok(Self { agent: config.build().into(), url, variables, authorization })
+        Ok(Self {
+            agent: config.build().into(),
+            url,
+            variables,
+            authorization,
+        })
     }
 
     /// The JSON of a 2xx reply, and the time from sending the request to having read all of it.
@@ -93,12 +126,16 @@ impl Client {
         let mut waits = back_off();
         loop {
             let started = Instant::now();
-            let (status, body) = self.attempt(call, timeout).map_err(|error| transport_error(error, timeout))?;
+            let (status, body) = self
+                .attempt(call, timeout)
+                .map_err(|error| transport_error(error, timeout))?;
             let took = started.elapsed();
             match (status, waits.next()) {
                 (TOO_MANY_REQUESTS, Some(wait)) => std::thread::sleep(wait),
                 (200..300, _) => {
-                    let not_json = |_| SearchError::Failed(format!("the reply is not JSON: {}", excerpt(&body)));
+                    let not_json = |_| {
+                        SearchError::Failed(format!("the reply is not JSON: {}", excerpt(&body)))
+                    };
                     return Ok((serde_json::from_slice(&body).map_err(not_json)?, took));
                 }
                 _ => return Err(self.status_error(status, &body)),
@@ -118,15 +155,26 @@ impl Client {
             "GET" | "DELETE" => self.run(request.body(())?, timeout)?,
             _ => self.run(request.body(call.body)?, timeout)?,
         };
-        let body = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
+        let body = response
+            .body_mut()
+            .with_config()
+            .limit(MAX_REPLY_BYTES)
+            .read_to_vec()?;
         Ok((response.status().as_u16(), body))
     }
 
-    fn run(&self, request: Request<impl ureq::AsSendBody>, timeout: Duration) -> Result<ureq::http::Response<ureq::Body>, Error> {
+    fn run(
+        &self,
+        request: Request<impl ureq::AsSendBody>,
+        timeout: Duration,
+    ) -> Result<ureq::http::Response<ureq::Body>, Error> {
         let config = self.agent.configure_request(request);
         // A global deadline would put each name look-up on a thread of its own, inside the timer.
-        let config = config.timeout_send_body(Some(timeout)).timeout_recv_response(Some(timeout));
-        self.agent.run(config.timeout_recv_body(Some(timeout)).build())
+        let config = config
+            .timeout_send_body(Some(timeout))
+            .timeout_recv_response(Some(timeout));
+        self.agent
+            .run(config.timeout_recv_body(Some(timeout)).build())
     }
 
     fn status_error(&self, status: u16, body: &[u8]) -> SearchError {
@@ -136,7 +184,9 @@ impl Client {
         let message = format!("HTTP {status}: {cause}");
         match status {
             // The body is left out, since it may repeat the credentials.
-            401 => SearchError::Unreachable(format!("HTTP 401: set {variables}_USER and {variables}_PASSWORD")),
+            401 => SearchError::Unreachable(format!(
+                "HTTP 401: set {variables}_USER and {variables}_PASSWORD"
+            )),
             300..400 | 403 | 404 | 407 | TOO_MANY_REQUESTS => SearchError::Unreachable(message),
             400..500 => SearchError::Refused(message),
             _ => SearchError::Failed(message),
@@ -147,9 +197,15 @@ impl Client {
 /// The type and reason of the innermost error in OpenSearch's error object.
 pub fn root_cause(error: &Value) -> String {
     let inner = [&error["root_cause"][0], &error["caused_by"]];
-    match (inner.into_iter().find(|inner| inner.is_object()), error["type"].as_str()) {
+    match (
+        inner.into_iter().find(|inner| inner.is_object()),
+        error["type"].as_str(),
+    ) {
         (Some(inner), _) => root_cause(inner),
-        (None, Some(kind)) => format!("{kind}: {}", error["reason"].as_str().unwrap_or("no reason given")),
+        (None, Some(kind)) => format!(
+            "{kind}: {}",
+            error["reason"].as_str().unwrap_or("no reason given")
+        ),
         (None, None) => excerpt(error.to_string().as_bytes()),
     }
 }
@@ -161,7 +217,12 @@ fn transport_error(error: Error, timeout: Duration) -> SearchError {
         Error::Timeout(Timeout::SendBody | Timeout::RecvResponse | Timeout::RecvBody) => {
             SearchError::Failed(format!("no answer within {timeout:?}"))
         }
-        Error::Io(cause) if matches!(cause.kind(), BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof) => {
+        Error::Io(cause)
+            if matches!(
+                cause.kind(),
+                BrokenPipe | ConnectionAborted | ConnectionReset | UnexpectedEof
+            ) =>
+        {
             SearchError::Failed(format!("the connection broke: {cause}"))
         }
         Error::Io(cause) => SearchError::Unreachable(cause.to_string()),
@@ -182,6 +243,9 @@ fn authorities(path: &str) -> anyhow::Result<RootCerts> {
             certificates.push(certificate);
         }
     }
-    ensure!(!certificates.is_empty(), "the file holds no PEM certificate");
+    ensure!(
+        !certificates.is_empty(),
+        "the file holds no PEM certificate"
+    );
     Ok(RootCerts::new_with_certs(&certificates))
 }

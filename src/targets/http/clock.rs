@@ -19,7 +19,8 @@ pub fn pinned_body(search: &Search, mapping: &Mapping) -> Option<String> {
     pin(&mut pinned.body, "", &anchor, mapping);
     let at_the_time = Request::parse(&pinned, mapping, Rules::OpenSearch);
     pinned.now_millis = pinned.now_millis.wrapping_add(SHIFT_MILLIS);
-    (at_the_time == Request::parse(&pinned, mapping, Rules::OpenSearch)).then(|| pinned.body.to_string())
+    (at_the_time == Request::parse(&pinned, mapping, Rules::OpenSearch))
+        .then(|| pinned.body.to_string())
 }
 
 /// Finds the options of a range query, which lie under their field's name, and of an aggregation,
@@ -27,17 +28,28 @@ pub fn pinned_body(search: &Search, mapping: &Mapping) -> Option<String> {
 fn pin(value: &mut Value, key: &str, anchor: &str, mapping: &Mapping) {
     let name = value["field"].as_str().unwrap_or(key);
     let field = mapping.field_id(name).map(|id| &mapping.fields[id]);
-    let is_options = ["field", "gt", "gte", "lt", "lte", "from", "to"].iter().any(|key| value.get(key).is_some());
-    match (field.filter(|field| field.kind == FieldKind::Date && is_options), value) {
+    let is_options = ["field", "gt", "gte", "lt", "lte", "from", "to"]
+        .iter()
+        .any(|key| value.get(key).is_some());
+    match (
+        field.filter(|field| field.kind == FieldKind::Date && is_options),
+        value,
+    ) {
         (Some(field), options) => {
-            let format = options["format"].as_str().unwrap_or(field.date_format.as_str());
+            let format = options["format"]
+                .as_str()
+                .unwrap_or(field.date_format.as_str());
             let format = format!("{format}||strict_date_optional_time");
             if replace_now(options, anchor) {
                 options["format"] = format.into();
             }
         }
-        (_, Value::Object(entries)) => entries.iter_mut().for_each(|(key, value)| pin(value, key, anchor, mapping)),
-        (_, Value::Array(items)) => items.iter_mut().for_each(|item| pin(item, "", anchor, mapping)),
+        (_, Value::Object(entries)) => entries
+            .iter_mut()
+            .for_each(|(key, value)| pin(value, key, anchor, mapping)),
+        (_, Value::Array(items)) => items
+            .iter_mut()
+            .for_each(|item| pin(item, "", anchor, mapping)),
         _ => {}
     }
 }
@@ -50,7 +62,9 @@ fn replace_now(value: &mut Value, anchor: &str) -> bool {
             true
         }
         Value::Object(entries) => {
-            let dates = entries.iter_mut().filter(|(key, _)| *key != "field" && *key != "key");
+            let dates = entries
+                .iter_mut()
+                .filter(|(key, _)| *key != "field" && *key != "key");
             dates.map(|(_, inner)| inner).fold(false, any)
         }
         Value::Array(items) => items.iter_mut().fold(false, any),
@@ -66,13 +80,18 @@ mod tests {
 
     #[test]
     fn now_becomes_a_date_that_the_field_can_read() {
-        let fields = json!({"t": {"type": "date", "format": "epoch_second"}, "k": {"type": "keyword"}});
+        let fields =
+            json!({"t": {"type": "date", "format": "epoch_second"}, "k": {"type": "keyword"}});
         let mapping = Mapping::parse(&json!({"mappings": {"properties": fields}})).unwrap();
         let pinned = |query| pinned_body(&Search::new(json!({"query": query})), &mapping);
         let range = pinned(json!({"range": {"t": {"gte": "now-1d/d"}}})).unwrap();
         let expected = r#""gte":"1970-01-01T00:00:00.000Z||-1d/d","format":"epoch_second||strict_"#;
         assert!(range.contains(expected), "{range}");
-        assert!(pinned(json!({"range": {"k": {"gte": "now"}}})).unwrap().contains("\"now\""));
+        assert!(
+            pinned(json!({"range": {"k": {"gte": "now"}}}))
+                .unwrap()
+                .contains("\"now\"")
+        );
         assert_eq!(pinned(json!({"query_string": {"query": "t:>now"}})), None);
     }
 }

@@ -9,6 +9,7 @@ use serde_json::Value;
 use tiebreak_model::*;
 
 use super::client::{Call, Client, back_off, root_cause};
+use super::server::Server;
 use super::steps::{Step, steps};
 use crate::interrupt::uninterrupted;
 
@@ -20,6 +21,7 @@ const FEWEST_WRITES_TO_SETTLE: u64 = 50_000;
 
 pub struct Loader<'a> {
     pub client: &'a Client,
+    pub server: &'a Server,
     pub index: &'a str,
     pub dataset: &'a Dataset,
 }
@@ -30,7 +32,8 @@ impl Loader<'_> {
         thread::scope(|scope| {
             let (sender, receiver) = mpsc::sync_channel(1);
             let stopped = |_| io::Error::other("the load stopped").into();
-            let making = scope.spawn(move || steps(self.dataset, &mut |step| sender.send(step).map_err(stopped)));
+            let making = scope
+                .spawn(move || steps(self.dataset, &mut |step| sender.send(step).map_err(stopped)));
             for step in receiver {
                 self.send(&step)?;
                 if let Step::Bulk { writes, .. } = step {
@@ -46,20 +49,30 @@ impl Loader<'_> {
     }
 
     fn send(&self, step: &Step) -> Result<(), LoadError> {
-        let path = format!("{}/{}", self.index, step.path());
+        let endpoint = match step {
+            // `serve` builds its whole index again at each refresh, and only notes a flush.
+            Step::Cut if self.server.is_tiebreak() => "_flush",
+            _ => step.path(),
+        };
+        let path = format!("{}/{endpoint}", self.index);
         let call = Call::new("POST", &path);
         let Step::Bulk { body, writes } = step else {
             let shards = &self.client.send(call, MERGE_TIMEOUT)?.0["_shards"];
             return match shards["failed"].as_u64() {
                 Some(0) => Ok(()),
-                _ => Err(LoadError::Failed(format!("{} failed: {}", step.path(), root_cause(&shards["failures"][0]["reason"])))),
+                _ => Err(LoadError::Failed(format!(
+                    "{} failed: {}",
+                    step.path(),
+                    root_cause(&shards["failures"][0]["reason"])
+                ))),
             };
         };
         let lines_an_item = if writes.is_empty() { 1 } else { 2 };
         let (mut rest, mut writes, mut waits) = (body.as_str(), writes.clone(), back_off());
         let mut is_retry = false;
         loop {
-            let reply = uninterrupted(|| self.client.send(Call { body: rest, ..call }, WRITE_TIMEOUT))?.0;
+            let reply =
+                uninterrupted(|| self.client.send(Call { body: rest, ..call }, WRITE_TIMEOUT))?.0;
             let item_count = rest.lines().count() / lines_an_item;
             let Some(busy) = self.first_busy_item(&reply, item_count, &writes, is_retry)? else {
                 return Ok(());
@@ -75,9 +88,19 @@ impl Loader<'_> {
     }
 
     /// The first item that the cluster was too busy for. Any other failed item is an error.
-    fn first_busy_item(&self, reply: &Value, item_count: usize, writes: &Range<u64>, is_retry: bool) -> Result<Option<usize>, LoadError> {
-        let items = reply["items"].as_array().filter(|items| items.len() == item_count);
-        let items = items.ok_or_else(|| LoadError::Failed(format!("the reply to a bulk of {item_count} lacks items")))?;
+    fn first_busy_item(
+        &self,
+        reply: &Value,
+        item_count: usize,
+        writes: &Range<u64>,
+        is_retry: bool,
+    ) -> Result<Option<usize>, LoadError> {
+        let items = reply["items"]
+            .as_array()
+            .filter(|items| items.len() == item_count);
+        let items = items.ok_or_else(|| {
+            LoadError::Failed(format!("the reply to a bulk of {item_count} lacks items"))
+        })?;
         for (place, item) in items.iter().enumerate() {
             let outcome = item.get("index").unwrap_or(&item["delete"]);
             match outcome["status"].as_u64() {
@@ -87,8 +110,11 @@ impl Loader<'_> {
                 Some(429) => return Ok(Some(place)),
                 _ => {
                     let write = writes.clone().nth(place);
-                    let origin = write.map_or("a delete".into(), |write| self.dataset.origin(write));
-                    let cause = outcome.get("error").map_or_else(|| outcome.to_string(), root_cause);
+                    let origin =
+                        write.map_or("a delete".into(), |write| self.dataset.origin(write));
+                    let cause = outcome
+                        .get("error")
+                        .map_or_else(|| outcome.to_string(), root_cause);
                     return Err(LoadError::Failed(format!("{origin} was refused: {cause}")));
                 }
             }
@@ -103,7 +129,10 @@ impl Loader<'_> {
         while is_merging() && started.elapsed() < MERGE_TIMEOUT {
             thread::sleep(Duration::from_millis(250));
         }
-        self.client.send(Call::new("POST", &format!("{}/_flush", self.index)), MERGE_TIMEOUT)?;
+        self.client.send(
+            Call::new("POST", &format!("{}/_flush", self.index)),
+            MERGE_TIMEOUT,
+        )?;
         self.send(&Step::Refresh)
     }
 
@@ -111,6 +140,8 @@ impl Loader<'_> {
     pub fn statistics(&self) -> Value {
         let path = format!("{}/_stats/store,segments,merge", self.index);
         let reply = self.client.send(Call::new("GET", &path), WRITE_TIMEOUT);
-        reply.map(|(json, _)| json["_all"]["primaries"].clone()).unwrap_or_default()
+        reply
+            .map(|(json, _)| json["_all"]["primaries"].clone())
+            .unwrap_or_default()
     }
 }

@@ -34,13 +34,18 @@ pub struct Http {
 impl Http {
     /// Reads the cluster's credentials from the environment. Nothing is sent yet.
     pub fn new(url: &str, timeout: Duration) -> anyhow::Result<Self> {
-        Ok(Self { client: Arc::new(Client::new(url)?), timeout, server: OnceLock::new() })
+        Ok(Self {
+            client: Arc::new(Client::new(url)?),
+            timeout,
+            server: OnceLock::new(),
+        })
     }
 
     fn server(&self) -> Result<&Server, SearchError> {
         let ask = || {
             let (root, _) = self.client.send(Call::new("GET", ""), self.timeout)?;
-            let other = || SearchError::Unreachable("it is neither OpenSearch nor Elasticsearch".into());
+            let other =
+                || SearchError::Unreachable("it is neither OpenSearch nor Elasticsearch".into());
             Server::from_root(&root).ok_or_else(other)
         };
         self.server.get_or_init(ask).as_ref().map_err(Clone::clone)
@@ -54,16 +59,31 @@ impl Http {
             let path = format!("{name}?ignore_unavailable=true");
             match client.send(Call::new("DELETE", &path), CLEANUP_TIMEOUT) {
                 Err(error) if !error.to_string().contains("HTTP 404") => {
-                    progress::note(&format!("warning: index {name} may be left on {}: {error}", client.url));
+                    progress::note(&format!(
+                        "warning: index {name} may be left on {}: {error}",
+                        client.url
+                    ));
                 }
                 _ => {}
             }
         });
         let path = format!("{index}?timeout=5m");
-        match uninterrupted(|| self.client.send(Call { body, ..Call::new("PUT", &path) }, WRITE_TIMEOUT)) {
+        match uninterrupted(|| {
+            self.client.send(
+                Call {
+                    body,
+                    ..Call::new("PUT", &path)
+                },
+                WRITE_TIMEOUT,
+            )
+        }) {
             Ok((reply, _)) if reply["shards_acknowledged"] == true => Ok(cleanup),
-            Ok(_) => Err(LoadError::Failed("the new index's shards did not start".into())),
-            Err(SearchError::Refused(why)) => Err(LoadError::Unsupported(format!("this index body ({why})"))),
+            Ok(_) => Err(LoadError::Failed(
+                "the new index's shards did not start".into(),
+            )),
+            Err(SearchError::Refused(why)) => {
+                Err(LoadError::Unsupported(format!("this index body ({why})")))
+            }
             Err(error) => Err(error.into()),
         }
     }
@@ -78,20 +98,34 @@ impl Target for Http {
             version: server.name.clone(),
             rules: Rules::OpenSearch,
             promises: Promises::TOTALS,
-            setup: "HTTP round trip on a kept connection; query and request caches off; no replicas".into(),
+            setup:
+                "HTTP round trip on a kept connection; query and request caches off; no replicas"
+                    .into(),
         }
     }
 
     fn load(&self, dataset: &Dataset, progress: &Progress) -> Result<Box<dyn Searcher>, LoadError> {
         let server = self.server()?.clone();
-        let Layout { route_by, update, delete, .. } = &dataset.layout;
+        let Layout {
+            route_by,
+            update,
+            delete,
+            ..
+        } = &dataset.layout;
         if route_by.is_some() && !(update.is_empty() && delete.is_empty()) {
-            return Err(LoadError::Unsupported("updates and deletes under `route_by`".into()));
+            return Err(LoadError::Unsupported(
+                "updates and deletes under `route_by`".into(),
+            ));
         }
         let started = Instant::now();
         let index = format!("tiebreak-{:016x}", rand::random::<u64>());
         let _cleanup = self.create(&index, &server.index_body(dataset)?.to_string())?;
-        let loader = Loader { client: &self.client, index: &index, dataset };
+        let loader = Loader {
+            client: &self.client,
+            server: &server,
+            index: &index,
+            dataset,
+        };
         loader.fill(progress)?;
         Ok(Box::new(HttpSearcher {
             load_nanos: started.elapsed().as_nanos() as u64,
@@ -124,12 +158,22 @@ impl Searcher for HttpSearcher {
             // It could not be checked, and it might name another index or run a script.
             Err(RequestError::Unsupported(what)) => return Err(unsupported(what)),
             Err(RequestError::Invalid(_)) => {}
-            Ok(request) => self.server.lacks(search, request, mapping).map(unsupported).map_or(Ok(()), Err)?,
+            Ok(request) => self
+                .server
+                .lacks(search, request, mapping)
+                .map(unsupported)
+                .map_or(Ok(()), Err)?,
         }
         let body = clock::pinned_body(search, mapping);
         let body = body.ok_or_else(|| unsupported("`now` outside a range or an aggregation"))?;
         let path = format!("{}/{}", self.index, search_path(search));
-        let (json, took) = self.client.send(Call { body: &body, ..Call::new("POST", &path) }, self.timeout)?;
+        let (json, took) = self.client.send(
+            Call {
+                body: &body,
+                ..Call::new("POST", &path)
+            },
+            self.timeout,
+        )?;
         Ok(Answer {
             response: read_answer(&json, &request, mapping)?,
             took_nanos: took.as_nanos() as u64,
@@ -138,7 +182,12 @@ impl Searcher for HttpSearcher {
     }
 
     fn stats(&self) -> IndexStats {
-        let loader = Loader { client: &self.client, index: &self.index, dataset: &self.dataset };
+        let loader = Loader {
+            client: &self.client,
+            server: &self.server,
+            index: &self.index,
+            dataset: &self.dataset,
+        };
         let statistics = loader.statistics();
         IndexStats {
             load_nanos: self.load_nanos,
@@ -152,7 +201,10 @@ impl Searcher for HttpSearcher {
 /// Relative to the index. A case cannot turn the request cache back on.
 fn search_path(search: &Search) -> String {
     const RESERVED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'_');
-    let params = search.params.iter().filter(|(key, _)| *key != "request_cache");
+    let params = search
+        .params
+        .iter()
+        .filter(|(key, _)| *key != "request_cache");
     let encode = |text| utf8_percent_encode(text, RESERVED);
     let params = params.map(|(key, value)| format!("&{}={}", encode(key), encode(value)));
     format!("_search?request_cache=false{}", String::from_iter(params))

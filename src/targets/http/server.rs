@@ -26,7 +26,7 @@ impl Server {
     pub fn from_root(root: &Value) -> Option<Self> {
         let number = root["version"]["number"].as_str()?;
         let product = match root["version"]["distribution"].as_str() {
-            _ if root["cluster_name"] == "tiebreak" && root["name"] == "tiebreak" => Product::Tiebreak,
+            Some("tiebreak") => Product::Tiebreak,
             Some("opensearch") => Product::OpenSearch,
             _ => Product::Elasticsearch,
         };
@@ -36,7 +36,11 @@ impl Server {
             Product::Tiebreak => "tiebreak serve".to_owned(),
             _ => format!("{product:?} {number}"),
         };
-        Some(Self { name, product, version })
+        Some(Self {
+            name,
+            product,
+            version,
+        })
     }
 
     pub fn is_tiebreak(&self) -> bool {
@@ -54,7 +58,11 @@ impl Server {
         let mut settings = flat_settings(&body).map_err(|error| LoadError::Failed(error.0))?;
         // These could reach beyond the index, or name one that existed before it.
         let foreign = "lifecycle plugins opendistro uuid version creation_date provided_name auto_expand_replicas";
-        settings.retain(|name, _| !foreign.split(' ').any(|group| name.split('.').nth(1) == Some(group)));
+        settings.retain(|name, _| {
+            !foreign
+                .split(' ')
+                .any(|group| name.split('.').nth(1) == Some(group))
+        });
         let chooses_merges = settings.keys().any(|name| name.starts_with("index.merge"));
         let mut set = |name: &str, value: Value| settings.insert(format!("index.{name}"), value);
         set("number_of_shards", dataset.mapping.shards.into());
@@ -84,9 +92,17 @@ impl Server {
     }
 
     /// Why the server's answer to a valid request could not be held against the oracle's.
-    pub fn lacks(&self, search: &Search, request: &Request, mapping: &Mapping) -> Option<&'static str> {
+    pub fn lacks(
+        &self,
+        search: &Search,
+        request: &Request,
+        mapping: &Mapping,
+    ) -> Option<&'static str> {
         let scores_by_bm25 = |field: FieldId| match &mapping.fields[field] {
-            Field { kind: FieldKind::Keyword, .. } => !self.has((3, 3)),
+            Field {
+                kind: FieldKind::Keyword,
+                ..
+            } => !self.has((3, 3)),
             field => field.kind == FieldKind::Boolean,
         };
         if self.is_tiebreak() {
@@ -95,9 +111,16 @@ impl Server {
             Some("Quickwit's request form")
         } else if request.retrieval.is_some() {
             Some("exact vector search")
-        } else if request.search_after.as_ref().is_some_and(|cursor| cursor.address.is_some()) {
+        } else if request
+            .search_after
+            .as_ref()
+            .is_some_and(|cursor| cursor.address.is_some())
+        {
             Some("a cursor with an address")
-        } else if request.size > 0 && request.needs_scores() && scores_field(&request.query, &scores_by_bm25) {
+        } else if request.size > 0
+            && request.needs_scores()
+            && scores_field(&request.query, &scores_by_bm25)
+        {
             Some("scores of boolean terms, or of keyword terms before OpenSearch 3.3")
         } else {
             None
@@ -129,7 +152,9 @@ fn is_text_bound(bound: &std::ops::Bound<Scalar>) -> bool {
 fn remove_newer_parameters(mapping: &mut Value) {
     match mapping {
         Value::Object(entries) => {
-            entries.retain(|key, value| value.is_object() || (key != "skip_list" && key != "use_similarity"));
+            entries.retain(|key, value| {
+                value.is_object() || (key != "skip_list" && key != "use_similarity")
+            });
             entries.values_mut().for_each(remove_newer_parameters);
         }
         Value::Array(templates) => templates.iter_mut().for_each(remove_newer_parameters),

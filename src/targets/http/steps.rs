@@ -14,8 +14,12 @@ const BULK_DELETES: usize = 20_000;
 
 pub enum Step {
     /// `writes` is empty for deletes.
-    Bulk { body: String, writes: Range<u64> },
+    Bulk {
+        body: String,
+        writes: Range<u64>,
+    },
     /// Closes the open segment of each shard.
+    Cut,
     Refresh,
     ForceMerge,
 }
@@ -25,19 +29,21 @@ impl Step {
     pub fn path(&self) -> &'static str {
         match self {
             Self::Bulk { .. } => "_bulk?filter_path=errors,items.*.status,items.*.error",
-            Self::Refresh => "_refresh",
+            Self::Cut | Self::Refresh => "_refresh",
             Self::ForceMerge => "_forcemerge?max_num_segments=1",
         }
     }
 }
 
 /// Calls `emit` with each step, in order, stopping at an error.
-pub fn steps(dataset: &Dataset, emit: &mut dyn FnMut(Step) -> Result<(), DatasetError>) -> Result<(), DatasetError> {
+pub fn steps(
+    dataset: &Dataset,
+    emit: &mut dyn FnMut(Step) -> Result<(), DatasetError>,
+) -> Result<(), DatasetError> {
     let layout = &dataset.layout;
     let is_cut = |writes: u64| {
         let listed = |cuts: &[u64]| cuts.binary_search(&writes).is_ok();
-        writes == dataset.write_count()
-            || writes.is_multiple_of(layout.flush_every)
+        writes.is_multiple_of(layout.flush_every)
             || writes.is_multiple_of(layout.split_every)
             || listed(&layout.flush_after)
             || listed(&layout.split_after)
@@ -47,19 +53,35 @@ pub fn steps(dataset: &Dataset, emit: &mut dyn FnMut(Step) -> Result<(), Dataset
         if layout.route_by.is_some() {
             dataset.parse(write, source, &mut document)?;
         }
-        let routing = dataset.routing_of(&document).map(|key| format!(",\"routing\":{}", json!(key)));
+        let routing = dataset
+            .routing_of(&document)
+            .map(|key| format!(",\"routing\":{}", json!(key)));
         let (id, routing) = (dataset.id_of(write), routing.unwrap_or_default());
-        writeln!(body, "{{\"index\":{{\"_id\":\"{id}\"{routing}}}}}\n{}", one_line(source)).expect("a string grows");
+        writeln!(
+            body,
+            "{{\"index\":{{\"_id\":\"{id}\"{routing}}}}}\n{}",
+            one_line(source)
+        )
+        .expect("a string grows");
         let cut = is_cut(write + 1);
-        if cut || body.len() >= BULK_BYTES {
+        if cut || write + 1 == dataset.write_count() || body.len() >= BULK_BYTES {
             let writes = std::mem::replace(&mut first, write + 1)..write + 1;
-            emit(Step::Bulk { body: std::mem::take(&mut body), writes })?;
+            emit(Step::Bulk {
+                body: std::mem::take(&mut body),
+                writes,
+            })?;
         }
-        if cut { emit(Step::Refresh) } else { Ok(()) }
+        if cut { emit(Step::Cut) } else { Ok(()) }
     })?;
+    emit(Step::Refresh)?;
     for ids in layout.delete.chunks(BULK_DELETES) {
-        let lines = ids.iter().map(|id| format!("{}\n", json!({"delete": {"_id": id}})));
-        emit(Step::Bulk { body: lines.collect(), writes: 0..0 })?;
+        let lines = ids
+            .iter()
+            .map(|id| format!("{}\n", json!({"delete": {"_id": id}})));
+        emit(Step::Bulk {
+            body: lines.collect(),
+            writes: 0..0,
+        })?;
     }
     if !layout.delete.is_empty() {
         emit(Step::Refresh)?;

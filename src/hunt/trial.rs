@@ -1,0 +1,172 @@
+//! One search on one index, held against the oracle.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+use tiebreak_model::*;
+use tiebreak_oracle::{Mismatch, MismatchKind, Oracle, Verdict};
+
+use super::cause::generalize;
+use crate::exit::SetupError;
+
+/// A search that a target gets wrong on a dataset.
+#[derive(Clone)]
+pub struct Specimen {
+    pub dataset: Dataset,
+    pub search: Search,
+    pub failure: Failure,
+}
+
+impl Specimen {
+    /// Writes, then the length of the request: the smaller the better.
+    pub fn size(&self) -> (u64, usize) {
+        (
+            self.dataset.write_count(),
+            self.search.body.to_string().len(),
+        )
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Failure {
+    /// What failures of one cause have in common. Shrinking keeps it.
+    pub symptom: String,
+    /// Whether the target gave an error in place of an answer.
+    pub is_error: bool,
+    /// Expected against actual.
+    pub diff: String,
+}
+
+impl Failure {
+    pub(super) fn of_load(error: &LoadError) -> Self {
+        let diff = format!("the load failed\n- expected: an index\n+ actual:   {error}");
+        Self::of_error("load error", &error.to_string(), diff)
+    }
+
+    fn of_error(label: &str, message: &str, diff: String) -> Self {
+        let symptom = format!("{label} \"{}\"", generalize(message));
+        Self {
+            symptom,
+            is_error: true,
+            diff,
+        }
+    }
+
+    /// Which check trips first depends on the data, so related ones share a symptom.
+    fn of_mismatch(mismatch: &Mismatch) -> Self {
+        use MismatchKind::*;
+        let diff = mismatch.to_string();
+        let symptom = match mismatch.kind {
+            Failed | Refused => return Self::of_error("error", &mismatch.actual, diff),
+            StrayHit | RepeatedHit | HitBeforeCursor | HitOrder | HitCount | WrongHits => {
+                "wrong hits".into()
+            }
+            MissingBucket | StrayBucket | BucketCount | BucketOrder | OtherCount | Interval => {
+                "wrong buckets".into()
+            }
+            Metric => "wrong metric".into(),
+            other => other.to_string(),
+        };
+        Self {
+            symptom,
+            is_error: false,
+            diff,
+        }
+    }
+}
+
+pub(super) enum Outcome<'a> {
+    /// With a way to print the response, unless both sides refused the request.
+    Right(Option<Box<dyn FnOnce() -> Value + 'a>>),
+    Unsupported(String),
+    Wrong(Failure),
+}
+
+/// A dataset in the target and in the oracle.
+pub(super) struct Loaded {
+    pub dataset: Dataset,
+    info: TargetInfo,
+    oracle: Oracle,
+    searcher: Box<dyn Searcher>,
+}
+
+impl Loaded {
+    pub fn new(
+        target: &dyn Target,
+        info: &TargetInfo,
+        dataset: &Dataset,
+    ) -> Result<Self, LoadError> {
+        let oracle = Oracle::load(dataset, &|_| {})?;
+        let searcher = catching(|| target.load(dataset, &|_| {}), LoadError::Failed)?;
+        Ok(Self {
+            dataset: dataset.clone(),
+            info: info.clone(),
+            oracle,
+            searcher,
+        })
+    }
+
+    pub fn check(&self, search: &Search) -> Result<Outcome<'_>, SetupError> {
+        let rewrite = self.searcher.rewrite(search);
+        let search = rewrite.as_ref().map_or(search, |rewrite| &rewrite.search);
+        let expectation = self.oracle.expect(search, self.info.rules);
+        // Such a target may answer what the oracle refuses, and millions of buckets could kill it.
+        if let (Err(why), false) = (expectation.response(), self.info.promises.exact) {
+            return Ok(Outcome::Unsupported(format!(
+                "the oracle refuses it: {why}"
+            )));
+        }
+        let answer = catching(|| self.searcher.search(search), SearchError::Failed);
+        let verdict = expectation.judge(
+            self.info.promises,
+            answer.as_ref().map(|answer| &answer.response),
+        );
+        Ok(match (verdict, answer) {
+            (Verdict::Unreachable(cause), _) => {
+                return Err(SetupError(format!("cannot reach the target: {cause}")));
+            }
+            (Verdict::Unsupported(what), _) => Outcome::Unsupported(what),
+            (_, Ok(answer)) if !answer.response.failed_shards.is_empty() => {
+                let ShardFailure { shard, reason, .. } = &answer.response.failed_shards[0];
+                let diff =
+                    format!("shard {shard} failed\n- expected: an answer\n+ actual:   {reason}");
+                Outcome::Wrong(Failure::of_error("error", reason, diff))
+            }
+            (Verdict::Wrong(mismatch), _) => Outcome::Wrong(Failure::of_mismatch(&mismatch)),
+            (_, Err(_)) => Outcome::Right(None),
+            (_, Ok(answer)) => Outcome::Right(Some(Box::new(move || {
+                let print = |request| answer.response.to_json(request, &self.dataset.mapping);
+                expectation.request().map(print).unwrap_or_default()
+            }))),
+        })
+    }
+
+    /// The failure of a search, if it has this symptom.
+    pub fn failure(&self, search: &Search, symptom: &str) -> Option<Failure> {
+        match self.check(search) {
+            Ok(Outcome::Wrong(failure)) if failure.symptom == symptom => Some(failure),
+            _ => None,
+        }
+    }
+}
+
+/// A panic of a target in this process is its failure, as a crash is of any other.
+fn catching<T, E>(work: impl FnOnce() -> Result<T, E>, failed: fn(String) -> E) -> Result<T, E> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str);
+        let text = text.or(panic.downcast_ref::<&str>().copied());
+        Err(failed(format!("panic: {}", text.unwrap_or("no message"))))
+    })
+}
+
+/// Tells a target that is down from one that fails on a particular index.
+pub(super) fn check_health(target: &dyn Target) -> Result<(), SetupError> {
+    let body = json!({"mappings": {"properties": {"n": {"type": "long"}}}});
+    let docs = Arc::new(vec![r#"{"n":1}"#.to_owned()]);
+    let dataset = Dataset::new(body, Layout::default(), docs).expect("the dataset is valid");
+    let loaded = catching(|| target.load(&dataset, &|_| {}), LoadError::Failed);
+    loaded
+        .map(drop)
+        .map_err(|error| SetupError(format!("cannot load one document: {error}")))
+}
