@@ -22,7 +22,7 @@ use calibration::{Slowdown, Slowed};
 /// How long one operation alternates between the two processes of a pair.
 const PAIR_TIME: Duration = Duration::from_millis(60);
 /// The fewest and the most samples that each side takes in that time.
-const PAIR_SAMPLES: (usize, usize) = (3, 100);
+const PAIR_SAMPLES: (usize, usize) = (4, 100);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -152,14 +152,15 @@ impl Pairs {
         let mut order = self.either_order();
         let started = Instant::now();
         for turn in 0..most {
-            if turn >= fewest && started.elapsed() >= PAIR_TIME {
+            if turn >= fewest && turn % 2 == 0 && started.elapsed() >= PAIR_TIME {
                 break;
             }
             for side in order {
-                let sample = sides[side].sample(self.taken + turn);
+                let sample = sides[side].sample(self.taken + turn / 2);
                 slices[side].push(sample.map_err(|error| (side, error))?);
             }
-            // The side that goes first also follows itself, with its caches warm. Each does so in turn.
+            // The side that goes first also follows itself, with its caches warm. Each does so once
+            // for each variant.
             order.reverse();
         }
         Ok(slices)
