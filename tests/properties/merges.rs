@@ -90,7 +90,7 @@ fn a_merge_keeps_the_index_sort_and_every_documents_fields() {
 
         // Sort values come from the columns, sources from the store, and scores from postings and norms.
         let both_ends =
-            |field| json!({"sort": [{field: "asc"}, {field: "desc"}], "size": EVERYTHING});
+            |field: &str| json!({"sort": [{field: "asc"}, {field: "desc"}], "size": EVERYTHING});
         let queries = trial
             .searches
             .iter()

@@ -62,7 +62,7 @@ impl Profile {
 
 #[cfg(test)]
 mod tests {
-    use std::collections::BTreeSet;
+    use std::collections::{BTreeMap, BTreeSet};
 
     use serde_json::Value;
     use tiebreak_model::{Request, Rules};
@@ -98,6 +98,7 @@ mod tests {
 
     #[test]
     fn every_request_is_valid() {
+        let mut refusals = BTreeMap::new();
         for (profile, rules) in [
             (Profile::portable(), Rules::OpenSearch),
             (Profile::full(), Rules::Reference),
@@ -107,14 +108,18 @@ mod tests {
                 let mapping = index.dataset().unwrap().mapping;
                 for search in searches {
                     if let Err(error) = Request::parse(&search, &mapping, rules) {
-                        panic!(
-                            "seed {seed}: {error}\n{}\n{}",
-                            search.body, index.index_body
-                        );
+                        refusals.entry(error.to_string()).or_insert(search.body);
                     }
                 }
             }
         }
+        let shown = Vec::from_iter(
+            refusals
+                .iter()
+                .take(30)
+                .map(|(error, body)| format!("{error}: {body}")),
+        );
+        assert!(shown.is_empty(), "{}", shown.join("\n"));
     }
 
     fn collect_keys(value: &Value, keys: &mut BTreeSet<String>) {
@@ -137,7 +142,7 @@ mod tests {
             }
         }
         let language = "match_all match_none term terms range exists prefix wildcard match match_phrase
-            multi_match query_string constant_score bool minimum_should_match knn hybrid rerank_window
+            fields query_string constant_score bool minimum_should_match knn hybrid rerank_window
             sort mode missing unmapped_type search_after collapse track_total_hits track_scores _source
             sort_by start_offset count_all date_histogram calendar_interval fixed_interval time_zone
             offset extended_bounds hard_bounds auto_date_histogram minimum_interval histogram date_range

@@ -226,7 +226,8 @@ impl Requests {
             } else {
                 json!([sample.name(), format!("{other}^2")])
             };
-            return Some(json!({"multi_match": options}));
+            options["query"] = json!(words.split(' ').map(quote).collect::<Vec<_>>().join(" "));
+            return Some(json!({"query_string": options}));
         } else {
             dice.maybe(0.15, &mut options, "minimum_should_match", || {
                 self.minimum_should_match()
@@ -272,22 +273,23 @@ impl Requests {
         let sample = self.field(|sample| {
             is_plain(sample.name()) && (sample.kind().is_sortable() || sample.kind().is_text())
         })?;
-        let quote = |value: Value| {
-            let text = value
-                .as_str()
-                .map_or_else(|| value.to_string(), str::to_owned);
-            format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
+        let quoted = |value: Value| {
+            quote(
+                &value
+                    .as_str()
+                    .map_or_else(|| value.to_string(), str::to_owned),
+            )
         };
         let condition = if dice.chance(0.1) {
             "*".to_owned()
         } else if sample.kind().is_text() {
-            quote(json!(self.words(sample, dice.range(1..=2)).join(" ")))
+            quote(&self.words(sample, dice.range(1..=2)).join(" "))
         } else if (sample.is_number() || sample.is_date()) && dice.chance(0.6) {
             let bound = |value| {
                 if dice.chance(0.2) {
                     "*".to_owned()
                 } else {
-                    quote(self.write(sample, &value))
+                    quoted(self.write(sample, &value))
                 }
             };
             let [lower, upper] = self.value_pair(sample).map(bound);
@@ -297,8 +299,12 @@ impl Requests {
                 dice.pick(&[']', '}'])
             )
         } else {
-            quote(self.any_value(sample))
+            quoted(self.any_value(sample))
         };
         Some(format!("{}:{condition}", sample.name()))
     }
+}
+
+fn quote(text: &str) -> String {
+    format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\""))
 }

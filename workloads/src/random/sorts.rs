@@ -29,7 +29,11 @@ impl Requests {
             false => dice.maybe(0.7, &mut body, "query", || self.query(2)),
         }
         dice.maybe(0.85, &mut body, "size", || self.page_size());
-        let has_cursor = !keys.is_empty() && dice.chance(0.2);
+        // OpenSearch takes a sort on `_score` alone for no sort, and then refuses a cursor.
+        let is_sorted = keys
+            .iter()
+            .any(|key| !self.profile.portable || key.written["_score"] != "desc");
+        let has_cursor = is_sorted && dice.chance(0.2);
         if has_cursor {
             body["search_after"] = keys.iter().map(|key| key.cursor.clone()).collect();
         } else {
@@ -176,7 +180,9 @@ impl Requests {
             || dice.pick(modes),
         );
         dice.maybe(0.35, &mut options, "missing", || {
-            let can_stand_in = sample.is_number() || sample.kind() == FieldKind::Keyword;
+            let can_stand_in = sample.is_number()
+                || sample.kind() == FieldKind::Keyword
+                || !self.profile.portable && sample.kind() != FieldKind::Boolean;
             match can_stand_in && dice.chance(0.4) {
                 true => self.any_value(sample),
                 false => json!(dice.pick(&["_first", "_first", "_last"])),

@@ -1,0 +1,12 @@
+//! The `sort_by` of the Quickwit form.
+
+#![no_main]
+
+use serde_json::json;
+use tiebreak_fuzz::{parse, split};
+
+libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+    if let Some((suite, text)) = split(input) {
+        parse(suite, json!({"query": "*", "sort_by": text}));
+    }
+});
