@@ -33,6 +33,7 @@ pub mod interrupt;
 pub mod load;
 pub mod machine;
 pub mod progress;
+pub mod serve;
 pub mod session;
 pub mod targets;
 pub mod timing;

@@ -165,7 +165,7 @@ pub(crate) fn one_or_many(value: &Value) -> &[Value] {
 }
 
 /// Whether `name` matches `pattern`, in which `*` stands for any run of characters.
-pub(crate) fn star_match(pattern: &str, name: &str) -> bool {
+pub fn star_match(pattern: &str, name: &str) -> bool {
     let Some((first, rest)) = pattern.split_once('*') else {
         return pattern == name;
     };

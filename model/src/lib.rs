@@ -22,6 +22,7 @@ mod work;
 
 pub use dataset::*;
 pub use document::*;
+pub use json::star_match;
 pub use layout::*;
 pub use mapping::*;
 pub use request::*;

@@ -11,6 +11,7 @@ mod report;
 mod results;
 mod run;
 mod search;
+mod serve;
 mod verify;
 mod worker;
 
@@ -51,6 +52,7 @@ enum Command {
     Report(report::Arguments),
     Budgets(budgets::Arguments),
     Calibrate(calibrate::Arguments),
+    Serve(serve::Arguments),
     Cache(cache::Arguments),
     Worker(worker::Arguments),
     /// Print a completion script for a shell
@@ -88,6 +90,7 @@ fn execute(command: Command) -> anyhow::Result<Exit> {
         Command::Gate(arguments) => arguments.execute(),
         Command::Budgets(arguments) => arguments.execute(),
         Command::Calibrate(arguments) => arguments.execute(),
+        Command::Serve(arguments) => arguments.execute(),
         Command::Cache(arguments) => arguments.execute(),
         Command::Worker(arguments) => arguments.execute(),
         Command::Completions { shell } => {

@@ -21,7 +21,11 @@ pub struct ApiError {
 
 impl ApiError {
     pub fn new(status: StatusCode, kind: &'static str, reason: impl Display) -> Self {
-        Self { status, kind, reason: reason.to_string() }
+        Self {
+            status,
+            kind,
+            reason: reason.to_string(),
+        }
     }
 
     pub fn invalid(kind: &'static str, reason: impl Display) -> Self {
@@ -41,7 +45,11 @@ impl ApiError {
     }
 
     pub fn no_such_index(name: &str) -> Self {
-        Self::new(StatusCode::NOT_FOUND, "index_not_found_exception", format!("no such index [{name}]"))
+        Self::new(
+            StatusCode::NOT_FOUND,
+            "index_not_found_exception",
+            format!("no such index [{name}]"),
+        )
     }
 
     /// The error as a bulk item carries it.

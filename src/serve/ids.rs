@@ -13,8 +13,15 @@ pub struct Ids {
 
 impl Ids {
     pub fn position(&self, id: &str) -> Option<u64> {
-        let is_own = |position: &u64| *position < self.count && !self.names.contains_key(position) && position.to_string() == id;
-        self.positions.get(id).copied().or_else(|| id.parse().ok().filter(is_own))
+        let is_own = |position: &u64| {
+            *position < self.count
+                && !self.names.contains_key(position)
+                && position.to_string() == id
+        };
+        self.positions
+            .get(id)
+            .copied()
+            .or_else(|| id.parse().ok().filter(is_own))
     }
 
     /// The id of the document at `position`, if it is not that number.

@@ -51,7 +51,9 @@ impl ServedIndex {
     pub fn new(name: &str, index_body: Value, parent: &Path) -> Result<Self> {
         let invalid = |error| ApiError::invalid("mapper_parsing_exception", error);
         let mapping = Mapping::parse(&index_body).map_err(invalid)?;
-        let interval = flat_settings(&index_body).map_err(invalid)?.remove("index.refresh_interval");
+        let interval = flat_settings(&index_body)
+            .map_err(invalid)?
+            .remove("index.refresh_interval");
         let directory = TempDir::new_in(parent)?;
         let index = Self {
             name: name.to_owned(),
@@ -100,8 +102,17 @@ impl ServedIndex {
         }
         writes.cut();
         let files = TempDir::new_in(self.directory.path())?;
-        let index = Index::build(&writes.dataset()?, &Storage::Dir(files.path().to_owned()), &|_| ()).map_err(ApiError::internal)?;
-        *lock(&self.visible)? = Some(Arc::new(Snapshot { index, ids: writes.ids.clone(), _files: files }));
+        let index = Index::build(
+            &writes.dataset()?,
+            &Storage::Dir(files.path().to_owned()),
+            &|_| (),
+        )
+        .map_err(ApiError::internal)?;
+        *lock(&self.visible)? = Some(Arc::new(Snapshot {
+            index,
+            ids: writes.ids.clone(),
+            _files: files,
+        }));
         self.is_stale.store(false, Ordering::SeqCst);
         Ok(())
     }
@@ -115,21 +126,33 @@ impl ServedIndex {
     }
 
     pub fn last_refreshed(&self) -> Result<Arc<Snapshot>> {
-        Ok(lock(&self.visible)?.clone().expect("an index is refreshed when it is made"))
+        Ok(lock(&self.visible)?
+            .clone()
+            .expect("an index is refreshed when it is made"))
     }
 }
 
 impl Writes {
     /// Adds or replaces a document. Returns its id, and whether it replaced a live one.
-    pub fn put(&mut self, id: Option<&str>, source: &str, may_replace: bool) -> Result<(String, bool)> {
+    pub fn put(
+        &mut self,
+        id: Option<&str>,
+        source: &str,
+        may_replace: bool,
+    ) -> Result<(String, bool)> {
         let id = id.map_or_else(|| self.ids.unused(), str::to_owned);
         let known = self.ids.position(&id);
         let replaces = known.is_some_and(|position| !self.deleted.contains(&position));
         if replaces && !may_replace {
             let reason = format!("[{id}]: version conflict, document already exists");
-            return Err(ApiError::new(StatusCode::CONFLICT, "version_conflict_engine_exception", reason));
+            return Err(ApiError::new(
+                StatusCode::CONFLICT,
+                "version_conflict_engine_exception",
+                reason,
+            ));
         }
-        self.check(source).map_err(|error| ApiError::invalid("mapper_parsing_exception", error))?;
+        self.check(source)
+            .map_err(|error| ApiError::invalid("mapper_parsing_exception", error))?;
         let position = known.unwrap_or_else(|| Arc::make_mut(&mut self.ids).add(&id));
         self.deleted.remove(&position);
         self.spool.put(position, source);
@@ -138,7 +161,9 @@ impl Writes {
 
     /// Returns whether there was such a document.
     pub fn delete(&mut self, id: &str) -> bool {
-        self.ids.position(id).is_some_and(|position| self.deleted.insert(position))
+        self.ids
+            .position(id)
+            .is_some_and(|position| self.deleted.insert(position))
     }
 
     /// Checks that `source` can be indexed, and only then adds its new fields to the mapping.
@@ -177,5 +202,7 @@ impl Writes {
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> Result<MutexGuard<'_, T>> {
-    mutex.lock().map_err(|_| ApiError::internal("an earlier write to this index panicked: delete it"))
+    mutex
+        .lock()
+        .map_err(|_| ApiError::internal("an earlier write to this index panicked: delete it"))
 }

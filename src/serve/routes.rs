@@ -47,7 +47,8 @@ impl Call {
     pub fn json(&self) -> Result<Value> {
         match self.body.trim_ascii() {
             [] => Ok(json!({})),
-            body => serde_json::from_slice(body).map_err(|error| ApiError::invalid("json_parse_exception", error)),
+            body => serde_json::from_slice(body)
+                .map_err(|error| ApiError::invalid("json_parse_exception", error)),
         }
     }
 
@@ -57,14 +58,23 @@ impl Call {
             None | Some("false") => Ok(false),
             Some("" | "true") => Ok(true),
             Some("wait_for") if name == "refresh" => Ok(true),
-            Some(other) => Err(ApiError::bad_request(format!("`{name}` is `true` or `false`, not `{other}`"))),
+            Some(other) => Err(ApiError::bad_request(format!(
+                "`{name}` is `true` or `false`, not `{other}`"
+            ))),
         }
     }
 
     /// Fails if a parameter is left that could matter.
     pub fn refuse_other_params(&self) -> Result<()> {
-        match self.params.keys().find(|name| !IGNORED_PARAMS.contains(&name.as_str())) {
-            Some(name) => Err(ApiError::bad_request(format!("request [/{}] contains unrecognized parameter: [{name}]", self.path))),
+        match self
+            .params
+            .keys()
+            .find(|name| !IGNORED_PARAMS.contains(&name.as_str()))
+        {
+            Some(name) => Err(ApiError::bad_request(format!(
+                "request [/{}] contains unrecognized parameter: [{name}]",
+                self.path
+            ))),
             None => Ok(()),
         }
     }
@@ -81,7 +91,10 @@ pub fn answer(catalog: &Catalog, mut call: Call) -> Result<String> {
         body = filter_path::apply(&paths, body)?;
     }
     if is_pretty {
-        body = format!("{:#}\n", serde_json::from_str::<Value>(&body).map_err(ApiError::internal)?);
+        body = format!(
+            "{:#}\n",
+            serde_json::from_str::<Value>(&body).map_err(ApiError::internal)?
+        );
     }
     Ok(body)
 }
@@ -101,7 +114,10 @@ fn route(catalog: &Catalog, mut call: Call) -> Result<String> {
         _ => {}
     }
     let may_be_absent = call.take_flag("ignore_unavailable")?;
-    let max_segments = call.params.remove("max_num_segments").filter(|count| count != "-1");
+    let max_segments = call
+        .params
+        .remove("max_num_segments")
+        .filter(|count| count != "-1");
     call.refuse_other_params()?;
     let indexes = || catalog.resolve(pattern, may_be_absent);
     let on_each = |action: &dyn Fn(&ServedIndex) -> Result<()>| -> Result<Value> {
@@ -111,7 +127,9 @@ fn route(catalog: &Catalog, mut call: Call) -> Result<String> {
     };
     let answer = match (method.as_str(), target, endpoint) {
         ("GET" | "HEAD", None, []) => status::root(),
-        ("HEAD", Some(name), []) if indexes()?.is_empty() => return Err(ApiError::no_such_index(name)),
+        ("HEAD", Some(name), []) if indexes()?.is_empty() => {
+            return Err(ApiError::no_such_index(name));
+        }
         ("HEAD", Some(_), []) => json!({}),
         ("PUT", Some(name), []) => {
             catalog.create(name, call.json()?)?;
@@ -131,7 +149,9 @@ fn route(catalog: &Catalog, mut call: Call) -> Result<String> {
         ("POST", _, ["_cache", "clear"]) => on_each(&|_| Ok(()))?,
         ("GET", _, ["_stats"] | ["_stats", _]) => status::stats(&indexes()?)?,
         ("GET", None, ["_cluster", "health"]) => status::health(&indexes()?),
-        ("GET", None, ["_cluster", "health", pattern]) => status::health(&catalog.resolve(pattern, false)?),
+        ("GET", None, ["_cluster", "health", pattern]) => {
+            status::health(&catalog.resolve(pattern, false)?)
+        }
         ("GET", None, ["_nodes", ..]) => status::nodes(),
         _ => return Err(ApiError::unsupported(format!("{method} /{path}"))),
     };

@@ -17,7 +17,10 @@ pub fn search(catalog: &Catalog, pattern: &str, mut call: Call) -> Result<String
     let start = Instant::now();
     let Some(index) = only_index(catalog, pattern, &mut call)? else {
         let hits = json!({"total": {"value": 0, "relation": "eq"}, "max_score": 0.0, "hits": []});
-        return Ok(json!({"took": 0, "timed_out": false, "_shards": status::shards(&[]), "hits": hits}).to_string());
+        return Ok(
+            json!({"took": 0, "timed_out": false, "_shards": status::shards(&[]), "hits": hits})
+                .to_string(),
+        );
     };
     let snapshot = index.searchable()?;
     let mapping = snapshot.index.mapping();
@@ -25,7 +28,12 @@ pub fn search(catalog: &Catalog, pattern: &str, mut call: Call) -> Result<String
     let (mut response, _) = snapshot.index.search(&request, Default::default())?;
     for hit in &mut response.hits {
         hit.address = None;
-        if let Some(name) = hit.id.parse().ok().and_then(|position| snapshot.ids.name(position)) {
+        if let Some(name) = hit
+            .id
+            .parse()
+            .ok()
+            .and_then(|position| snapshot.ids.name(position))
+        {
             name.clone_into(&mut hit.id);
         }
     }
@@ -38,15 +46,27 @@ pub fn search(catalog: &Catalog, pattern: &str, mut call: Call) -> Result<String
 pub fn count(catalog: &Catalog, pattern: &str, mut call: Call) -> Result<String> {
     let index = only_index(catalog, pattern, &mut call)?;
     let mut body = call.json()?;
-    if !body.as_object().is_some_and(|body| body.keys().all(|key| key == "query")) {
-        return Err(ApiError::invalid("parsing_exception", "the body of a count holds only `query`"));
+    if !body
+        .as_object()
+        .is_some_and(|body| body.keys().all(|key| key == "query"))
+    {
+        return Err(ApiError::invalid(
+            "parsing_exception",
+            "the body of a count holds only `query`",
+        ));
     }
     (body["size"], body["track_total_hits"]) = (json!(0), json!(true));
     let mut count = 0;
     if let Some(index) = &index {
         let snapshot = index.searchable()?;
-        let request = Request::parse(&as_search(body, call), snapshot.index.mapping(), Rules::OpenSearch)?;
-        let Some(Total::Exact(total)) = snapshot.index.search(&request, Default::default())?.0.total else {
+        let request = Request::parse(
+            &as_search(body, call),
+            snapshot.index.mapping(),
+            Rules::OpenSearch,
+        )?;
+        let Some(Total::Exact(total)) =
+            snapshot.index.search(&request, Default::default())?.0.total
+        else {
             return Err(ApiError::bad_request("a count takes no `track_total_hits`"));
         };
         count = total;
@@ -55,14 +75,24 @@ pub fn count(catalog: &Catalog, pattern: &str, mut call: Call) -> Result<String>
 }
 
 fn as_search(body: Value, call: Call) -> Search {
-    Search { body, params: call.params, now_millis: Timestamp::now().as_millisecond() }
+    Search {
+        body,
+        params: call.params,
+        now_millis: Timestamp::now().as_millisecond(),
+    }
 }
 
 /// `None` for a pattern that names no index.
-fn only_index(catalog: &Catalog, pattern: &str, call: &mut Call) -> Result<Option<Arc<ServedIndex>>> {
+fn only_index(
+    catalog: &Catalog,
+    pattern: &str,
+    call: &mut Call,
+) -> Result<Option<Arc<ServedIndex>>> {
     let mut indexes = catalog.resolve(pattern, call.take_flag("ignore_unavailable")?)?;
     match indexes.len() {
         0 | 1 => Ok(indexes.pop()),
-        count => Err(ApiError::unsupported(format!("searching several indexes at once: `{pattern}` names {count}"))),
+        count => Err(ApiError::unsupported(format!(
+            "searching several indexes at once: `{pattern}` names {count}"
+        ))),
     }
 }

@@ -20,7 +20,13 @@ pub struct Spool {
 impl Spool {
     pub fn create(directory: &Path) -> io::Result<Self> {
         let path = directory.join("sources.ndjson");
-        Ok(Self { file: File::create(&path)?, path, written_bytes: 0, pending: Vec::new(), offsets: Vec::new() })
+        Ok(Self {
+            file: File::create(&path)?,
+            path,
+            written_bytes: 0,
+            pending: Vec::new(),
+            offsets: Vec::new(),
+        })
     }
 
     pub fn doc_count(&self) -> u64 {
@@ -49,7 +55,11 @@ impl Spool {
     /// The documents as they are now.
     pub fn corpus(&mut self) -> io::Result<Spooled> {
         self.write_pending()?;
-        Ok(Spooled { path: self.path.clone(), bytes: self.written_bytes, offsets: self.offsets.clone() })
+        Ok(Spooled {
+            path: self.path.clone(),
+            bytes: self.written_bytes,
+            offsets: self.offsets.clone(),
+        })
     }
 }
 

@@ -10,4 +10,5 @@ mod opensearch;
 mod run;
 mod sandbox;
 mod search;
+mod serve;
 mod session;
