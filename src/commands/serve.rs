@@ -7,6 +7,7 @@ use anyhow::Context;
 
 use super::print;
 use crate::exit::{Exit, SetupError};
+use crate::interrupt::Cleanup;
 
 /// Serve the engine on loopback, behind the part of OpenSearch's API that benchmarks use
 #[derive(clap::Args)]
@@ -33,14 +34,9 @@ impl Arguments {
         let folder = tempfile::TempDir::with_prefix_in("tiebreak-serve-", &parent)
             .with_context(|| format!("cannot make a folder in {}", parent.display()))?;
         let path = folder.path().to_owned();
-        ctrlc::set_handler(move || {
-            if let Err(cause) = std::fs::remove_dir_all(&path) {
-                eprintln!("cannot remove {}: {cause}", path.display());
-            }
-            std::process::exit(0);
-        })?;
+        let _removal = Cleanup::new(move || drop(folder));
         print(&format!("Listening on http://{}\n", listener.local_addr()?))?;
-        crate::serve::serve(listener, folder.path())?;
+        crate::serve::serve(listener, &path)?;
         Ok(Exit::Success)
     }
 }

@@ -5,6 +5,7 @@ mod exec;
 mod gate;
 mod http;
 mod hunt;
+mod limits;
 mod mock;
 mod opensearch;
 mod run;

@@ -237,7 +237,7 @@ fn stopping_the_server_removes_its_files_and_no_others() {
             .sandbox
             .command("sh", &format!("-c 'kill {}'", server.child.id())),
     );
-    assert!(server.child.wait().unwrap().success());
+    assert_eq!(server.child.wait().unwrap().code(), Some(130));
     let left = server
         .sandbox
         .path("data")

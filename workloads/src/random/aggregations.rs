@@ -1,7 +1,7 @@
 //! Random aggregations, nested.
 
 use serde_json::{Map, Value, json};
-use tiebreak_model::FieldKind;
+use tiebreak_model::{FieldKind, Scalar};
 
 use super::Requests;
 use super::samples::{Sample, as_f64};
@@ -92,7 +92,11 @@ impl Requests {
         if let Some(sample) = sample {
             // A stand-in far from the data would make a histogram too long.
             self.dice.maybe(0.15, &mut options, "missing", || {
-                self.write(sample, &self.held_value(sample))
+                match self.held_value(sample) {
+                    // OpenSearch does not round it to a `float` field's 32 bits.
+                    float @ Scalar::Float(_) => write_raw(&float),
+                    other => self.write(sample, &other),
+                }
             });
         }
         options

@@ -142,7 +142,7 @@ mod tests {
             }
         }
         let language = "match_all match_none term terms range exists prefix wildcard match match_phrase
-            fields query_string constant_score bool minimum_should_match knn hybrid rerank_window
+            dis_max fields query_string constant_score bool minimum_should_match knn hybrid rerank_window
             sort mode missing unmapped_type search_after collapse track_total_hits track_scores _source
             sort_by start_offset count_all date_histogram calendar_interval fixed_interval time_zone
             offset extended_bounds hard_bounds auto_date_histogram minimum_interval histogram date_range

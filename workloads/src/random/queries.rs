@@ -39,7 +39,8 @@ impl Requests {
                 .filter(|_| self.dice.chance(0.8))
                 .unwrap_or_else(|| self.query(1))
         };
-        match self.dice.range(0..4) {
+        match self.dice.range(0..6) {
+            2 => json!({"dis_max": {"queries": self.dice.several(1, 3, clause)}}),
             0 => json!({"bool": {"should": self.dice.several(2, 4, clause)}}),
             1 => {
                 json!({"bool": {"must": clause(), self.dice.pick(&["should", "filter", "must_not"]): clause()}})
@@ -67,6 +68,10 @@ impl Requests {
             });
         }
         json!({"bool": self.boosted(clauses)})
+    }
+
+    fn searchable_field(&self) -> Option<&Sample> {
+        self.field(|sample| sample.kind().is_sortable() || sample.kind().is_text())
     }
 
     fn minimum_should_match(&self) -> Value {
@@ -131,7 +136,7 @@ impl Requests {
     }
 
     fn term(&self) -> Option<Value> {
-        let sample = self.field(|sample| sample.kind().is_sortable() || sample.kind().is_text())?;
+        let sample = self.searchable_field()?;
         let value = match sample.kind() {
             FieldKind::Ip if self.dice.chance(0.3) => {
                 json!(
@@ -157,7 +162,7 @@ impl Requests {
     }
 
     fn terms(&self) -> Option<Value> {
-        let sample = self.field(|sample| sample.kind().is_sortable() || sample.kind().is_text())?;
+        let sample = self.searchable_field()?;
         let values = self
             .dice
             .several(0, self.dice.pick(&[3, 3, 20]), || self.term_value(sample));
@@ -168,7 +173,7 @@ impl Requests {
         let name = if self.dice.chance(0.05) {
             "unmapped"
         } else {
-            self.field(|_| true)?.name()
+            self.searchable_field()?.name()
         };
         Some(json!({"exists": {"field": name}}))
     }
