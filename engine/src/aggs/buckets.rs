@@ -6,19 +6,39 @@ use std::time::Duration;
 use foldhash::HashMap;
 use itertools::Itertools;
 use tiebreak_model::{
-    Aggregation, AggregationKind, Bucket, BucketOrder, Order, OrderBy, Scalar, Stat, Stats,
+    Aggregation, AggregationKind, Bucket, BucketOrder, FieldId, Order, OrderBy, Scalar, Stat, Stats,
 };
 
 use super::coder::{Coder, Rows};
+use super::digits::Digits;
 use super::doc_set::{DocSet, Part, Visitor, descend};
 use super::groups::{Groups, Page};
 use super::metrics::{Measured, MetricFields, metric_values};
 use super::{Aggregator, Stopped};
 use crate::blocks::Span;
 use crate::parallel;
-use crate::query::{Cover, DocList, Filter};
+use crate::query::{Compiler, Cover, DocList, Filter};
 use crate::structures::Totals;
 use crate::switches::Scan;
+
+pub const BY_KEY: BucketOrder = BucketOrder {
+    by: OrderBy::Key,
+    order: Order::Asc,
+};
+
+/// The most buckets whose documents are read from their terms' postings, one term at a time.
+const FEW_TERMS: usize = 32;
+/// Looking a term up takes about as long as sorting this many documents into buckets.
+const DOCS_PER_LOOK_UP: u64 = 64;
+
+/// Which buckets can reach the response.
+#[derive(Clone, Copy)]
+pub enum Keep {
+    Any,
+    /// This many, chosen without regard to their metrics.
+    Top(usize),
+    Page(Page),
+}
 
 /// The buckets of one aggregation, in key order. A bucket is known by its place here.
 pub struct Buckets<'a, 'b> {
@@ -36,16 +56,27 @@ impl<'a, 'b> Buckets<'a, 'b> {
         docs: &'b DocSet<'a>,
         coder: &'b Coder<'a>,
         subs: &'b [Aggregation],
-        page: Option<Page>,
+        keep: Keep,
     ) -> Self {
         let metrics = MetricFields::of(subs, aggregator.index);
+        let groups = match keep {
+            Keep::Page(page) => aggregator.group_page(docs, coder, &metrics, Some(page)),
+            // Totalling every term would be wasted on those that are cut.
+            Keep::Top(size) if !metrics.is_empty() && term_source(coder, docs, size).is_some() => {
+                Groups {
+                    totals: None,
+                    ..aggregator.group(docs, coder, &MetricFields::default())
+                }
+            }
+            _ => aggregator.group(docs, coder, &metrics),
+        };
         Self {
             aggregator,
             docs,
             coder,
             subs,
-            groups: aggregator.group_page(docs, coder, &metrics, page),
             metrics,
+            groups,
         }
     }
 
@@ -85,14 +116,7 @@ impl<'a, 'b> Buckets<'a, 'b> {
     pub fn first(&self, order: &[BucketOrder], size: usize, min_doc_count: u64) -> Vec<usize> {
         let counts = &self.groups.counts;
         let eligible = counts.iter().positions(|&count| count >= min_doc_count);
-        if let [
-            BucketOrder {
-                by: OrderBy::Key,
-                order: Order::Asc,
-            },
-            ..,
-        ] = order
-        {
+        if order.first() == Some(&BY_KEY) {
             return eligible.take(size).collect();
         }
         let figures = |criterion: &BucketOrder| match criterion.by {
@@ -121,25 +145,37 @@ impl<'a, 'b> Buckets<'a, 'b> {
                 .find(|ordering| ordering.is_ne())
                 .unwrap_or(Ordering::Equal)
         };
-        let mut floor = 0;
-        if let [
+        let size = size.min(counts.len());
+        let [
             BucketOrder {
                 by: OrderBy::Count,
                 order: Order::Desc,
             },
-            ..,
+            rest @ ..,
         ] = order
-        {
-            // Plain integers settle most buckets far quicker than the general comparison does.
-            floor = counts
-                .iter()
-                .k_largest_relaxed(size.min(counts.len()))
-                .last()
-                .map_or(0, |&count| count);
-        }
+        else {
+            return eligible.k_smallest_relaxed_by(size, compare).collect();
+        };
+        // Plain integers rule out most buckets far quicker than the general comparison does.
+        let floor = counts
+            .iter()
+            .copied()
+            .k_largest_relaxed(size)
+            .last()
+            .unwrap_or(0);
+        let mut ties_left = if rest.first() == Some(&BY_KEY) {
+            size
+        } else {
+            usize::MAX
+        };
+        let contends = |&at: &usize| {
+            let tied = counts[at] == floor && ties_left > 0;
+            ties_left -= usize::from(tied);
+            tied || counts[at] > floor
+        };
         eligible
-            .filter(|&at| counts[at] >= floor)
-            .k_smallest_relaxed_by(size.min(counts.len()), compare)
+            .filter(contends)
+            .k_smallest_relaxed_by(size, compare)
             .collect()
     }
 
@@ -204,35 +240,48 @@ impl<'a, 'b> Buckets<'a, 'b> {
         self.aggregator.reserve(chosen.len())?;
         let known =
             |sub: &Aggregation| self.groups.totals.is_some() && metric_values(&sub.kind).is_some();
-        let doc_sets = if self.subs.iter().all(known) {
-            Vec::new()
-        } else {
-            self.doc_sets(chosen)
+        let bucket = |at: usize, subs| Bucket {
+            key: key_of(at),
+            doc_count: self.groups.counts[at],
+            subs,
         };
-        let none = DocSet::new([]);
-        let bucket = |&(nth, &at): &(usize, &usize)| {
-            let subs = self.aggregator.evaluate(
-                doc_sets.get(nth).unwrap_or(&none),
-                self.subs,
-                self.measured(at),
-            )?;
-            Ok(Bucket {
-                key: key_of(at),
-                doc_count: self.groups.counts[at],
-                subs,
-            })
+        if self.subs.iter().all(known) {
+            let results = |at| {
+                self.subs
+                    .iter()
+                    .filter_map(|sub| Some(self.measured(at)?.result(&sub.kind)))
+                    .collect()
+            };
+            return Ok(chosen.iter().map(|&at| bucket(at, results(at))).collect());
+        }
+        let with_docs = chosen
+            .iter()
+            .copied()
+            .zip(self.doc_sets(chosen))
+            .collect_vec();
+        let evaluate = |(at, docs): &(usize, DocSet<'a>)| {
+            Ok(bucket(
+                *at,
+                self.aggregator
+                    .evaluate(docs, self.subs, self.measured(*at))?,
+            ))
         };
-        parallel::map(
-            &chosen.iter().enumerate().collect_vec(),
-            Duration::ZERO,
-            bucket,
-        )
-        .into_iter()
-        .collect()
+        parallel::map(&with_docs, Duration::ZERO, evaluate)
+            .into_iter()
+            .collect()
     }
 
-    /// The documents of each chosen bucket, from one more pass.
+    /// The documents of each chosen bucket, from its term's postings or else from one more pass.
     fn doc_sets(&self, chosen: &[usize]) -> Vec<DocSet<'a>> {
+        if let Some((field, digits)) = term_source(self.coder, self.docs, chosen.len()) {
+            let docs_of = |&at: &usize| {
+                let term = digits.term(field, self.groups.codes[at]);
+                self.docs.and(|segment| {
+                    Compiler::new(segment, self.aggregator.switches).term(field, &term)
+                })
+            };
+            return chosen.iter().map(docs_of).collect();
+        }
         let occupied = chosen
             .iter()
             .enumerate()
@@ -270,6 +319,18 @@ impl<'a, 'b> Buckets<'a, 'b> {
             .for_each(|(nth, part)| doc_sets[nth].parts.push(part));
         doc_sets
     }
+}
+
+/// The source whose postings are the quickest way to the documents of `buckets` buckets, if any.
+fn term_source<'c, 'a>(
+    coder: &'c Coder<'a>,
+    docs: &DocSet,
+    buckets: usize,
+) -> Option<(FieldId, &'c Digits<'a>)> {
+    let few = buckets <= FEW_TERMS
+        && (buckets * docs.parts.len()) as u64 * DOCS_PER_LOOK_UP <= docs.size_hint();
+    let digits = coder.only_source().filter(|_| few)?;
+    Some((digits.field_of_terms()?, digits))
 }
 
 /// Lists the documents of some buckets, in doc order.

@@ -7,7 +7,7 @@ use tiebreak_model::{FieldId, Order, Scalar, Values};
 use super::doc_set::DocSet;
 use super::steps::Steps;
 use crate::encoding::{Encoding, KeyRange};
-use crate::index::{IndexData, Segment};
+use crate::index::{IndexData, Segment, schema};
 use crate::structures::Column;
 
 pub struct Digits<'a> {
@@ -165,6 +165,22 @@ impl<'a> Digits<'a> {
             Scale::Ordinals { gap } => place - u64::from(place > *gap),
             Scale::Offset(keys) => keys.low + place,
             Scale::Steps(steps) => steps.labels[place as usize],
+        }
+    }
+
+    /// The field, if each bucket is one of its indexed terms.
+    pub fn field_of_terms(&self) -> Option<FieldId> {
+        let plain = self.missing.is_none() && !matches!(self.scale, Scale::Steps(_));
+        self.values
+            .field
+            .filter(|&field| plain && schema::has_postings(self.index.mapping.fields[field].kind))
+    }
+
+    /// The term of a digit, in the [field of terms](Self::field_of_terms).
+    pub fn term(&self, field: FieldId, digit: u64) -> Vec<u8> {
+        match self.scale {
+            Scale::Ordinals { .. } => self.index.term(field, self.label(digit)),
+            _ => self.label(digit).to_be_bytes().to_vec(),
         }
     }
 

@@ -122,21 +122,25 @@ fn from_arrays(mut tallies: Vec<Tally>, metrics: usize) -> Groups {
             .zip(other.totals)
             .for_each(|(totals, more)| totals.merge(&more));
     }
-    let codes: Vec<u64> = all
-        .counts
-        .iter()
-        .positions(|&count| count > 0)
-        .map(|code| code as u64)
-        .collect();
-    all.counts.retain(|&count| count > 0);
-    let totals = codes
-        .iter()
-        .flat_map(|&code| &all.totals[code as usize * metrics..][..metrics])
-        .copied()
-        .collect();
+    let radix = all.counts.len();
+    // Moves the occupied buckets to the front, with no branch to mispredict.
+    let (mut counts, mut codes, mut kept) = (all.counts, vec![0; radix], 0);
+    for code in 0..radix {
+        let count = counts[code];
+        (codes[kept], counts[kept]) = (code as u64, count);
+        kept += usize::from(count > 0);
+    }
+    codes.truncate(kept);
+    counts.truncate(kept);
+    let mut totals = Vec::with_capacity(kept * metrics);
+    if metrics > 0 {
+        codes.iter().for_each(|&code| {
+            totals.extend_from_slice(&all.totals[code as usize * metrics..][..metrics])
+        });
+    }
     Groups {
         codes,
-        counts: all.counts,
+        counts,
         totals: Some(totals),
     }
 }

@@ -4,10 +4,10 @@ use itertools::Itertools;
 use tiebreak_model::limits::MAX_BUCKETS;
 use tiebreak_model::{
     AUTO_INTERVALS, Aggregation, AggregationResult, AutoDateHistogram, Bucket, BucketOrder,
-    CalendarUnit, DateHistogram, DateInterval, Histogram, Order, OrderBy, Values,
+    CalendarUnit, DateHistogram, DateInterval, Histogram, Values,
 };
 
-use super::buckets::Buckets;
+use super::buckets::{BY_KEY, Buckets, Keep};
 use super::coder::Coder;
 use super::digits::Digits;
 use super::doc_set::DocSet;
@@ -218,10 +218,7 @@ impl<'a> Aggregator<'a> {
         let shape = Shape {
             labels: Encoding::Signed,
             min_doc_count: 0,
-            order: &[BucketOrder {
-                by: OrderBy::Key,
-                order: Order::Asc,
-            }],
+            order: &[BY_KEY],
             allowed: Some(KeyRange::ALL),
             fill: |_| Some(starts.clone()),
         };
@@ -287,7 +284,7 @@ impl<'a> Aggregator<'a> {
     ) -> Result<Vec<Bucket>, Stopped> {
         let coder = Coder::single(Digits::steps(self.index, values, steps, shape.labels));
         let digits = coder.only_source().expect("the coder has one source");
-        let mut buckets = Buckets::count(self, docs, &coder, subs, None);
+        let mut buckets = Buckets::count(self, docs, &coder, subs, Keep::Any);
         let labelled = buckets
             .groups
             .codes

@@ -6,10 +6,10 @@ use std::cmp::Ordering;
 use itertools::Itertools;
 use tiebreak_model::{
     Aggregation, AggregationKind, AggregationResult, Composite, CompositeSource, Grouping, Order,
-    Query, Scalar, SignificantBucket, SignificantTerms, Terms, Values,
+    OrderBy, Query, Scalar, SignificantBucket, SignificantTerms, Terms, Values,
 };
 
-use super::buckets::Buckets;
+use super::buckets::{Buckets, Keep};
 use super::coder::Coder;
 use super::digits::Digits;
 use super::doc_set::DocSet;
@@ -49,7 +49,16 @@ impl<'a> Aggregator<'a> {
                 &own_coder
             }
         };
-        let mut buckets = Buckets::count(self, docs, coder, subs, None);
+        let by_metric = terms
+            .order
+            .iter()
+            .any(|criterion| matches!(criterion.by, OrderBy::Sub(..)));
+        let keep = if by_metric {
+            Keep::Any
+        } else {
+            Keep::Top(terms.size)
+        };
+        let mut buckets = Buckets::count(self, docs, coder, subs, keep);
         if let Some(background) = &background {
             let picks = background
                 .groups
@@ -103,7 +112,7 @@ impl<'a> Aggregator<'a> {
             docs,
             &coder,
             subs,
-            Some(Page {
+            Keep::Page(Page {
                 first,
                 size: composite.size,
             }),
@@ -157,7 +166,7 @@ impl<'a> Aggregator<'a> {
             .map(|segment| u64::from(segment.live_docs))
             .sum();
         let doc_count = self.count(docs);
-        let buckets = Buckets::count(self, docs, &background.coder, subs, None);
+        let buckets = Buckets::count(self, docs, &background.coder, subs, Keep::Top(terms.size));
         let Groups { codes, counts, .. } = &buckets.groups;
         let score = |at: usize| {
             // A deadline can leave the background short, and then the result is thrown away.

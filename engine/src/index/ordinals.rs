@@ -41,23 +41,27 @@ impl IndexData {
         if Encoding::of(kind) != Encoding::Ordinal {
             return Encoding::of(kind).scalar(key);
         }
-        let bytes = self
-            .segments
-            .iter()
-            .find_map(|segment| {
-                let local = segment
-                    .global_ordinals(field)
-                    .binary_search(&(key as u32))
-                    .ok()?;
-                Some(segment.term(field, local as u64))
-            })
-            .expect("every global ordinal came from some segment");
+        let bytes = self.term(field, key);
         match kind {
             FieldKind::Ip => Scalar::Ip(u128::from_be_bytes(
                 bytes.try_into().expect("an IP is 16 bytes"),
             )),
             _ => Scalar::Text(String::from_utf8(bytes).expect("a keyword is UTF-8")),
         }
+    }
+
+    /// The term that has a global ordinal.
+    pub fn term(&self, field: FieldId, ordinal: u64) -> Vec<u8> {
+        self.segments
+            .iter()
+            .find_map(|segment| {
+                let local = segment
+                    .global_ordinals(field)
+                    .binary_search(&(ordinal as u32))
+                    .ok()?;
+                Some(segment.term(field, local as u64))
+            })
+            .expect("every global ordinal came from some segment")
     }
 
     /// The global ordinal of `value`, or else that of the first term after it.
