@@ -154,6 +154,7 @@ fn as_field_value(scalar: &Scalar, kind: FieldKind) -> Option<Value<'_>> {
 }
 
 /// Whether `value` is on the `inner` side of `bound`.
+#[inline(always)]
 fn is_within(value: Value, bound: Bound<Value>, inner: Ordering) -> bool {
     match bound {
         Bound::Unbounded => true,
@@ -162,6 +163,7 @@ fn is_within(value: Value, bound: Bound<Value>, inner: Ordering) -> bool {
     }
 }
 
+#[inline(always)]
 fn compare_with_bound(value: Value, bound: Value) -> Ordering {
     match (value, bound) {
         (Value::Int(value), Value::Float(bound)) => {

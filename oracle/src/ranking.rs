@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use foldhash::HashMap;
 use itertools::Itertools;
 use rayon::prelude::*;
-use tiebreak_model::{FieldKind, FieldSort, Missing, Request, SortKey, SortMode};
+use tiebreak_model::{FieldId, FieldKind, FieldSort, Missing, Request, SortKey, SortMode};
 
 use crate::table::{DOCS_PER_TASK, Doc, Table};
 use crate::value::{Value, directed};
@@ -135,7 +135,7 @@ pub fn compare_on_field(table: &Table, sort: &FieldSort, left: Doc, right: Doc) 
     )
 }
 
-#[inline]
+#[inline(always)]
 fn compare_values(sort: &FieldSort, left: Option<Value>, right: Option<Value>) -> Ordering {
     match (left, right) {
         (Some(left), Some(right)) => directed(left.cmp(&right), sort.order),
@@ -145,20 +145,32 @@ fn compare_values(sort: &FieldSort, left: Option<Value>, right: Option<Value>) -
 }
 
 /// The value that stands for `doc`.
-#[inline]
+#[inline(always)]
 fn sort_value<'a>(table: &'a Table, sort: &'a FieldSort, doc: Doc) -> Option<Value<'a>> {
     let mut values = table.column(sort.field).values(doc);
     let own = match sort.mode {
         SortMode::Min => values.next(),
         SortMode::Max => values.next_back(),
-        mode => sort
-            .field
-            .and_then(|field| combine(&values.collect_vec(), mode, table.kind(field))),
+        mode => combined_value(table, sort.field, mode, doc),
     };
     match &sort.missing {
         Missing::Value(stand_in) => own.or(Some(stand_in.into())),
         Missing::First | Missing::Last => own,
     }
+}
+
+#[inline(never)]
+fn combined_value(
+    table: &Table,
+    field: Option<FieldId>,
+    mode: SortMode,
+    doc: Doc,
+) -> Option<Value<'static>> {
+    combine(
+        &table.column(field).values(doc).collect_vec(),
+        mode,
+        table.kind(field?),
+    )
 }
 
 /// The sum, average or median of ascending `values`.

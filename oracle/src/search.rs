@@ -1,5 +1,7 @@
 //! One search from start to end: match everything, rank it, aggregate it.
 
+use std::ops::Range;
+
 use itertools::Itertools;
 use rayon::prelude::*;
 use tiebreak_model::{
@@ -11,7 +13,7 @@ use crate::bm25::{Estimate, Scoring};
 use crate::matching::{Matcher, matcher};
 use crate::ranking::{Match, Ranking};
 use crate::retrieval::retrieve;
-use crate::table::{DOCS_PER_TASK, Doc, Table};
+use crate::table::{Doc, Table};
 use crate::value::Value;
 
 /// A request, over the shards that answer it.
@@ -77,19 +79,17 @@ impl<'a> Scope<'a> {
     }
 
     pub fn matches_of(self, matcher: &Matcher) -> Vec<Match> {
-        let docs = self
-            .table
-            .docs()
-            .into_par_iter()
-            .with_min_len(DOCS_PER_TASK);
-        docs.filter(|&doc| self.contains(doc))
-            .filter_map(|doc| {
+        let matches_among = |docs: Range<Doc>| {
+            let live = docs.filter(|&doc| self.contains(doc));
+            Vec::from_iter(live.filter_map(|doc| {
                 Some(Match {
                     doc,
                     score: matcher(doc)?,
                 })
-            })
-            .collect()
+            }))
+        };
+        let tasks = self.table.tasks().into_par_iter();
+        tasks.map(matches_among).collect::<Vec<_>>().concat()
     }
 
     pub fn matcher(self, estimate: Estimate) -> Matcher<'a> {
@@ -98,6 +98,7 @@ impl<'a> Scope<'a> {
     }
 
     /// Whether `doc` is live and in a shard that answers.
+    #[inline]
     pub fn contains(self, doc: Doc) -> bool {
         self.table.is_live(doc)
             && self

@@ -52,12 +52,9 @@ impl Table {
 
     /// Fills the columns, and returns the shard of each write.
     fn read_columns(&mut self, progress: &Progress) -> Result<Vec<u32>, DatasetError> {
-        let writes = self.dataset.write_count();
-        let task = |start: u64| start..writes.min(start + DOCS_PER_TASK as u64);
-        let tasks = (0..writes).step_by(DOCS_PER_TASK).map(task).collect_vec();
         let mut shards = Vec::new();
-        for round in tasks.chunks(TASKS_PER_ROUND) {
-            let read = |writes: &Range<u64>| Batch::read(&self.dataset, writes.clone());
+        for round in self.tasks().chunks(TASKS_PER_ROUND) {
+            let read = |docs: &Range<Doc>| Batch::read(&self.dataset, docs.clone());
             let batches: Vec<_> = round.par_iter().map(read).collect();
             let batches: Vec<Batch> = batches.into_iter().try_collect()?;
             self.columns
@@ -116,6 +113,18 @@ impl Table {
         0..self.live.len() as Doc
     }
 
+    /// The same, in runs that cores can take one at a time.
+    pub fn tasks(&self) -> Vec<Range<Doc>> {
+        let task = |start: Doc| {
+            start
+                ..self
+                    .docs()
+                    .end
+                    .min(start.saturating_add(DOCS_PER_TASK as Doc))
+        };
+        self.docs().step_by(DOCS_PER_TASK).map(task).collect()
+    }
+
     pub fn is_live(&self, doc: Doc) -> bool {
         self.live[doc as usize]
     }
@@ -169,8 +178,8 @@ struct Batch {
 }
 
 impl Batch {
-    fn read(dataset: &Dataset, writes: Range<u64>) -> Result<Self, DatasetError> {
-        let first = writes.start as Doc;
+    fn read(dataset: &Dataset, docs: Range<Doc>) -> Result<Self, DatasetError> {
+        let (first, writes) = (docs.start, docs.start.into()..docs.end.into());
         let mut columns = empty_columns(dataset);
         let mut shards = Vec::new();
         let mut document = Document::default();
