@@ -99,7 +99,10 @@ impl Scan {
     /// Records that a skip entry settled every document of `span`.
     #[inline]
     pub fn used_entry(&mut self, span: Span) {
-        if let Some(used) = self.work.skip_entries_used.get_mut(span.level as usize) {
+        // A column without values settles a span too, with or without a skip index.
+        if self.switches.skip_index
+            && let Some(used) = self.work.skip_entries_used.get_mut(span.level as usize)
+        {
             *used += 1;
         }
     }

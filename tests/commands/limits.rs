@@ -180,7 +180,7 @@ fn json_that_is_nested_without_end_is_refused() {
         &search(2, "engine", &json!({}), "{}", &endless).stderr,
         "cases.ndjson:1",
     );
-    let doc = format!(r#"{{"k": {endless}{}}}"#, "]".repeat(endless.len()));
+    let doc = format!(r#"{{"k": {endless}1{}}}"#, "]".repeat(endless.len()));
     assert_has(
         &search(2, "engine", &json!({}), &doc, "{}").stderr,
         "docs.ndjson:1",
