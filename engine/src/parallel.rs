@@ -94,6 +94,47 @@ pub fn map<T: Sync, R: Send>(
     results.into_iter().map(|(_, result)| result).collect()
 }
 
+/// Hands out segments or shards in waves of 1, 2, 4, and so on.
+///
+/// The items of a wave all start from what the waves before found, never from each other. That
+/// costs a little pruning, and in return they can run in parallel with the same work counters
+/// whichever thread finishes first.
+pub struct Waves {
+    size: usize,
+    pace: Duration,
+}
+
+impl Waves {
+    pub fn gradual() -> Self {
+        Self {
+            size: 1,
+            pace: Duration::ZERO,
+        }
+    }
+
+    /// A single wave, for work that cannot stop early. `pace` is as for [`fold`].
+    pub fn at_once(pace: Duration) -> Self {
+        Self {
+            size: usize::MAX,
+            pace,
+        }
+    }
+
+    pub fn take<'t, T>(&mut self, left: &mut &'t [T]) -> &'t [T] {
+        let wave;
+        (wave, *left) = left.split_at(self.size.min(left.len()));
+        self.size = self.size.saturating_mul(2);
+        wave
+    }
+
+    pub fn run<T: Sync, O: Send>(&mut self, wave: &[T], apply: impl Fn(&T) -> O + Sync) -> Vec<O> {
+        let started = Instant::now();
+        let results = map(wave, self.pace, apply);
+        self.pace = started.elapsed() / wave.len() as u32;
+        results
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -2,18 +2,19 @@
 
 use std::collections::BTreeSet;
 use std::sync::OnceLock;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use tiebreak_model::{FieldId, Query, Work};
 
 use super::collector::Collector;
 use super::rank::{AnyRanks, Rank, Ranks};
 use super::segment_order::SegmentOrder;
-use super::{HitOrder, TopK};
+use super::{Candidate, HitOrder, TopK};
+use crate::Switches;
 use crate::index::Segment;
+use crate::parallel::Waves;
 use crate::query::{Compiler, Filter, ScorePlan, Scorer};
 use crate::switches::Scan;
-use crate::{Switches, parallel};
 
 /// A query's matches in some segments, each compiled when it is first needed.
 pub struct Matches<'a> {
@@ -29,6 +30,8 @@ pub struct HitSearch<'a> {
     pub order: &'a HitOrder,
     pub k: usize,
     pub collapse: Option<FieldId>,
+    /// What a hit has to beat, if other shards have already filled the top-k.
+    pub bar: Option<&'a Candidate>,
 }
 
 impl<'a> Matches<'a> {
@@ -70,7 +73,14 @@ impl<'a> Matches<'a> {
         // Segments that were searched are ready to count, and often have enough by themselves.
         let mut order: Vec<usize> = (0..self.segments.len()).collect();
         order.sort_by_key(|&at| self.compiled[at].get().is_none());
-        let (mut count, mut waves) = (0, Waves::new(enough < u64::MAX));
+        let (mut count, mut waves) = (
+            0,
+            if enough < u64::MAX {
+                Waves::gradual()
+            } else {
+                Waves::at_once(Duration::ZERO)
+            },
+        );
         let mut left = &order[..];
         while !left.is_empty() && count <= enough {
             let wave = waves.take(&mut left);
@@ -131,22 +141,22 @@ impl<'a> Matches<'a> {
             .collect();
         queue.sort_unstable();
 
-        let mut top = TopK::new(search.k, search.collapse.is_some());
+        let mut top = TopK::new(search.k, search.collapse.is_some()).with_bar(search.bar);
         let mut unread: usize = self
             .segments
             .iter()
             .map(|segment| segment.root().blocks().len())
             .sum();
         let mut waves =
-            Waves::new(switches.split_pruning || switches.skip_index || switches.early_termination);
-        if waves.size > 1 {
-            // Every match will be visited, so there is no need to try one segment first.
-            waves.pace = Duration::from_nanos(
-                self.segments
-                    .first()
-                    .map_or(0, |segment| segment.docs.into()),
-            );
-        }
+            if switches.split_pruning || switches.skip_index || switches.early_termination {
+                Waves::gradual()
+            } else {
+                Waves::at_once(Duration::from_nanos(
+                    self.segments
+                        .first()
+                        .map_or(0, |segment| segment.docs.into()),
+                ))
+            };
         let mut left = &queue[..];
         loop {
             left = &left[..left.partition_point(|(bound, _)| {
@@ -199,39 +209,5 @@ impl<'a> Matches<'a> {
         }
         .run();
         (Some(segment.split), top, scan.work)
-    }
-}
-
-/// Hands out segments in waves of 1, 2, 4, and so on.
-///
-/// The segments of a wave all start from what the waves before found, never from each other. That
-/// costs a little pruning, and in return they can run in parallel with the same work counters
-/// whichever thread finishes first.
-struct Waves {
-    size: usize,
-    pace: Duration,
-}
-
-impl Waves {
-    /// Without `gradual`, which is for work that could stop early, there is a single wave.
-    fn new(gradual: bool) -> Self {
-        Self {
-            size: if gradual { 1 } else { usize::MAX },
-            pace: Duration::ZERO,
-        }
-    }
-
-    fn take<'t, T>(&mut self, left: &mut &'t [T]) -> &'t [T] {
-        let wave;
-        (wave, *left) = left.split_at(self.size.min(left.len()));
-        self.size = self.size.saturating_mul(2);
-        wave
-    }
-
-    fn run<T: Sync, O: Send>(&mut self, wave: &[T], apply: impl Fn(&T) -> O + Sync) -> Vec<O> {
-        let started = Instant::now();
-        let results = parallel::map(wave, self.pace, apply);
-        self.pace = started.elapsed() / wave.len() as u32;
-        results
     }
 }

@@ -83,12 +83,17 @@ impl<R: Ranks> TopK<R> {
         }
     }
 
+    /// Only takes candidates that beat `bar`.
+    pub fn with_bar<Other: Ranks>(self, bar: Option<&Candidate<Other>>) -> Self {
+        Self {
+            bar: bar.map(Candidate::convert),
+            ..self
+        }
+    }
+
     /// An empty top-k that only takes what this one would.
     pub fn fork(&self) -> Self {
-        Self {
-            bar: self.bar.clone(),
-            ..Self::new(self.k, self.groups.is_some())
-        }
+        Self::new(self.k, self.groups.is_some()).with_bar(self.bar())
     }
 
     pub fn is_empty(&self) -> bool {

@@ -20,13 +20,21 @@ use tiebreak_model::{
 use super::faults::{FaultyShard, ShardFault};
 use super::hybrid;
 use super::shard::{Job, LocalShard, Shard, ShardAnswer, scored_query};
+use crate::Switches;
 use crate::aggs::{Aggregator, Stopped};
 use crate::hits::{HitOrder, TopK, fetch};
 use crate::index::{Index, Segment};
+use crate::parallel::Waves;
 use crate::query::TermStatistics;
-use crate::{Switches, parallel};
 
 type Outcome = Result<ShardAnswer, ShardFailure>;
+
+/// The merged answers of the shards that gave one, and the failures of the rest.
+#[derive(Default)]
+struct Answers {
+    all: ShardAnswer,
+    failed_shards: Vec<ShardFailure>,
+}
 
 pub struct Coordinator {
     index: Index,
@@ -72,7 +80,8 @@ impl Coordinator {
             .timeout
             .and_then(|timeout| Instant::now().checked_add(timeout));
         let global = scored_query(request).filter(|_| request.statistics == Statistics::Global);
-        let job = Job {
+        let mut job = Job {
+            bar: None,
             order: HitOrder::new(request, index),
             statistics: global.map(|query| {
                 Arc::new(TermStatistics::gather(
@@ -83,18 +92,16 @@ impl Coordinator {
             }),
             switches,
         };
-        let outcomes = match deadline {
+        let answers = match deadline {
             Some(deadline) => self.scatter_until(request, &job, deadline),
-            None => parallel::map(&self.shards, Duration::ZERO, |(number, shard)| {
-                ask(*number, &**shard, request, &job)
-            }),
+            None => self.scatter(request, &mut job),
         };
         // Aggregating gets as long again as the shards had, so that one slow shard cannot void it.
         let deadline = request
             .timeout
             .and_then(|timeout| Instant::now().checked_add(timeout));
-        match self.gather(request, &job, outcomes, deadline) {
-            Err(Stopped::Deadline) => self.gather(request, &job, self.all_timed_out(), None),
+        match self.gather(request, &job, answers, deadline) {
+            Err(Stopped::Deadline) => self.gather(request, &job, Answers::default().with(self.all_timed_out()), None),
             gathered => gathered,
         }
         .map_err(|_| {
@@ -104,8 +111,25 @@ impl Coordinator {
         })
     }
 
+    /// Asks the shards in waves, and tells each wave what the ones before have made it beat.
+    fn scatter(&self, request: &Request, job: &mut Job) -> Answers {
+        let (mut answers, mut left) = (Answers::default(), &self.shards[..]);
+        let mut waves = if job.switches.split_pruning {
+            Waves::gradual()
+        } else {
+            Waves::at_once(Duration::ZERO)
+        };
+        while !left.is_empty() {
+            job.bar = answers.all.hits.as_ref().and_then(TopK::bar).cloned();
+            let wave = waves.take(&mut left);
+            answers = answers
+                .with(waves.run(wave, |(number, shard)| ask(*number, &**shard, request, job)));
+        }
+        answers
+    }
+
     /// Gives each shard a thread of its own, which can be left behind when the deadline comes.
-    fn scatter_until(&self, request: &Request, job: &Job, deadline: Instant) -> Vec<Outcome> {
+    fn scatter_until(&self, request: &Request, job: &Job, deadline: Instant) -> Answers {
         let (sender, receiver) = mpsc::channel();
         let shared = Arc::new((request.clone(), job.clone()));
         for (number, shard) in self.shards.iter().cloned() {
@@ -124,7 +148,7 @@ impl Coordinator {
         {
             outcomes[number as usize] = outcome;
         }
-        outcomes
+        Answers::default().with(outcomes)
     }
 
     fn all_timed_out(&self) -> Vec<Outcome> {
@@ -145,17 +169,17 @@ impl Coordinator {
         &self,
         request: &Request,
         job: &Job,
-        outcomes: Vec<Outcome>,
+        Answers {
+            mut all,
+            failed_shards,
+        }: Answers,
         deadline: Option<Instant>,
     ) -> Result<(Response, Work), Stopped> {
         let index = &*self.index.0;
-        let (mut response, mut all) = (Response::default(), ShardAnswer::default());
-        for outcome in outcomes {
-            match outcome {
-                Ok(answer) => all.merge(answer),
-                Err(failure) => response.failed_shards.push(failure),
-            }
-        }
+        let mut response = Response {
+            failed_shards,
+            ..Response::default()
+        };
         let answered = |segment: &&Segment| {
             response
                 .failed_shards
@@ -221,6 +245,18 @@ fn ask(number: u32, shard: &dyn Shard, request: &Request, job: &Job) -> Outcome 
         timed_out: false,
         reason,
     })
+}
+
+impl Answers {
+    fn with(mut self, outcomes: Vec<Outcome>) -> Self {
+        for outcome in outcomes {
+            match outcome {
+                Ok(answer) => self.all.merge(answer),
+                Err(failure) => self.failed_shards.push(failure),
+            }
+        }
+        self
+    }
 }
 
 impl ShardAnswer {

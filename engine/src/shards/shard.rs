@@ -8,7 +8,7 @@ use tiebreak_model::{FieldId, Query, Request, Retrieval, TotalMode, Work};
 use super::knn;
 use crate::Switches;
 use crate::encoding::{Encoding, KeyRange};
-use crate::hits::{HitOrder, HitSearch, Matches, TopK};
+use crate::hits::{Candidate, HitOrder, HitSearch, Matches, TopK};
 use crate::index::{Index, IndexData, Segment};
 use crate::query::{ScorePlan, TermStatistics};
 
@@ -21,6 +21,8 @@ pub struct Job {
     pub order: HitOrder,
     /// The statistics of the whole index, or `None` if each shard is to use its own.
     pub statistics: Option<Arc<TermStatistics>>,
+    /// The worst of a full top-k, if earlier shards have found one.
+    pub bar: Option<Candidate>,
     pub switches: Switches,
 }
 
@@ -82,9 +84,14 @@ impl Shard for LocalShard {
             job.switches,
         );
         let mut answer = ShardAnswer::default();
-        let mut top = |order, k, collapse| {
+        let mut top = |order, k, collapse, bar| {
             matches.top(
-                &HitSearch { order, k, collapse },
+                &HitSearch {
+                    order,
+                    k,
+                    collapse,
+                    bar,
+                },
                 &mut answer.searched_splits,
                 &mut answer.work,
             )
@@ -93,7 +100,7 @@ impl Shard for LocalShard {
         if let Some(Retrieval::Knn(knn) | Retrieval::Hybrid(tiebreak_model::Hybrid { knn, .. })) =
             &request.retrieval
         {
-            answer.hits = scored.map(|_| top(&job.order, knn.k, None));
+            answer.hits = scored.map(|_| top(&job.order, knn.k, None, job.bar.as_ref()));
             answer.neighbours = Some(knn::search(index, &segments, knn, job, &mut answer.work));
             answer
                 .searched_splits
@@ -104,9 +111,9 @@ impl Shard for LocalShard {
             // A top-k that can never fill would never prune.
             let groups = request.collapse.and_then(|field| most_groups(index, field));
             let k = (request.from + request.size).min(groups.unwrap_or(usize::MAX));
-            answer.hits = Some(top(&job.order, k, request.collapse));
+            answer.hits = Some(top(&job.order, k, request.collapse, job.bar.as_ref()));
             if request.track_scores {
-                answer.max_score = top(&by_score, 1, None)
+                answer.max_score = top(&by_score, 1, None, None)
                     .into_sorted()
                     .first()
                     .map(|(best, _)| best.score);
