@@ -187,8 +187,14 @@ fn direction(order: Order) -> &'static str {
     }
 }
 
-/// Whether a key holds an address, which tantivy ranks as the string that it prints.
-pub fn has_ip_key(mapping: &Mapping, terms: &Terms) -> bool {
+/// Whether tantivy has another order for equal counts: `multi_terms` leaves them in any order. It
+/// is then asked for more buckets, which are put in order and cut outside the timer.
+pub fn ties_need_ranking(mapping: &Mapping, terms: &Terms) -> bool {
+    terms.order[0].by == OrderBy::Count && (terms.sources.len() > 1 || has_ip_key(mapping, terms))
+}
+
+/// tantivy ranks an address as the string that it prints.
+fn has_ip_key(mapping: &Mapping, terms: &Terms) -> bool {
     let mut fields = terms.sources.iter().filter_map(|values| values.field);
     fields.any(|id| Storage::of(mapping, id) == Storage::Ip)
 }
@@ -235,8 +241,7 @@ fn terms(mapping: &Mapping, terms: &Terms) -> Translated {
             .unwrap_or(0)
             .max(capped(terms.size) * TERMS_PER_SEGMENT),
     );
-    // With more buckets to hand, ties between addresses can be put in order before the cut.
-    body["size"] = json!(if has_ip_key {
+    body["size"] = json!(if ties_need_ranking(mapping, terms) {
         per_segment
     } else {
         capped(terms.size)

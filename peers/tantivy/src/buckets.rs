@@ -11,7 +11,7 @@ use tiebreak_model::{
     Scalar, SearchError, Stats, Terms,
 };
 
-use crate::aggregations::has_ip_key;
+use crate::aggregations::ties_need_ranking;
 use crate::schema::{Storage, compare};
 
 type Read<T> = Result<T, SearchError>;
@@ -153,7 +153,7 @@ fn buckets(
     else {
         return Ok(AggregationResult::Buckets(buckets));
     };
-    let cut = if has_ip_key(mapping, terms) {
+    let cut = if ties_need_ranking(mapping, terms) {
         rank_and_cut(terms, &mut buckets)
     } else {
         0

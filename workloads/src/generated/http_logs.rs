@@ -125,9 +125,8 @@ impl Generator for HttpLogs {
     }
 }
 
-/// The status that filters use. It has no variants: a rarer one would make another operation.
-fn common_status() -> Value {
-    json!({"term": {"status": STATUSES[0].0}})
+fn status(code: u32) -> Value {
+    json!({"term": {"status": code}})
 }
 
 #[rustfmt::skip]
@@ -135,11 +134,10 @@ fn searches(timeline: &Timeline, path: &str, take: usize) -> Bodies {
     let shift = take as f64 * 0.1;
     let all = everything();
     let page = json!({"term": {"request.raw": format!("GET {path} HTTP/1.0")}});
-    let page_served = json!({"bool": {"must": [page], "filter": [common_status()]}});
+    let page_served = json!({"bool": {"must": [page], "filter": [status(200)]}});
     let window = during(timeline, 0.05 + shift, 0.05);
-    let in_window = |status: &str| top(&all_of(&[&window, &json!({"match": {"status": status}})]));
+    let in_window = |code: &str| top(&all_of(&[&window, &json!({"match": {"status": code}})]));
     let small = between("size", 10, 200 + 50 * take);
-    let status = common_status();
     vec![
         ("match-all", top(&all)),
         ("term", top(&page)),
@@ -152,8 +150,9 @@ fn searches(timeline: &Timeline, path: &str, take: usize) -> Bodies {
         ("asc_sort_size", sorted(&all, "size", "asc")),
         ("desc_sort_timestamp", sorted(&all, TIMESTAMP, "desc")),
         ("asc_sort_timestamp", sorted(&all, TIMESTAMP, "asc")),
-        ("desc_sort_timestamp_with_filter", sorted(&status, TIMESTAMP, "desc")),
-        ("asc_sort_timestamp_with_filter", sorted(&status, TIMESTAMP, "asc")),
+        ("desc_sort_timestamp_with_filter", sorted(&status(200), TIMESTAMP, "desc")),
+        ("asc_sort_timestamp_with_filter", sorted(&status(200), TIMESTAMP, "asc")),
+        ("desc_sort_timestamp_with_rare_filter", sorted(&status(500), TIMESTAMP, "desc")),
         ("desc_sort_with_after_timestamp", page_after(timeline, 0.5 + shift, "desc")),
         ("asc_sort_with_after_timestamp", page_after(timeline, 0.5 - shift, "asc")),
         ("range_with_desc_sort", with(sorted(&small, "size", "desc"), "size", 100)),
@@ -163,18 +162,22 @@ fn searches(timeline: &Timeline, path: &str, take: usize) -> Bodies {
 
 #[rustfmt::skip]
 fn aggregations(timeline: &Timeline, take: usize) -> Bodies {
-    let status = common_status();
-    let hourly = json!({"by_hour": per("hour")});
+    let mut hours = per("hour");
+    if take > 0 {
+        hours["date_histogram"]["offset"] = format!("+{}m", 10 * take).into();
+    }
+    let hourly = json!({"by_hour": hours});
     let size_stats = over("stats", "size");
     let stats_beside = with(hourly.clone(), "size_stats", size_stats.clone());
-    let stats_inside = json!({"by_hour": with(per("hour"), "aggs", json!({"size_stats": size_stats}))});
+    let stats_inside = json!({"by_hour": with(hours, "aggs", json!({"size_stats": size_stats}))});
     let window = during(timeline, 0.1 + take as f64 * 0.2, 0.08);
     let sources = ["clientip", "status", "size"].map(|field| json!({"field": field}));
     vec![
         ("hourly_agg", aggregate(&everything(), hourly.clone())),
-        ("hourly_agg_with_filter", aggregate(&status, hourly)),
-        ("hourly_agg_with_filter_and_metrics", aggregate(&status, stats_beside)),
-        ("hourly_stats_with_filter", aggregate(&status, stats_inside)),
+        ("hourly_agg_with_filter", aggregate(&status(200), hourly.clone())),
+        ("hourly_agg_with_rare_filter", aggregate(&status(404), hourly)),
+        ("hourly_agg_with_filter_and_metrics", aggregate(&status(200), stats_beside)),
+        ("hourly_stats_with_filter", aggregate(&status(200), stats_inside)),
         ("multi_term_agg", aggregate(&window, json!({"visits": {"multi_terms": {"terms": sources}}}))),
     ]
 }

@@ -13,6 +13,8 @@ pub const TAKES: usize = 4;
 pub type Bodies = Vec<(&'static str, Value)>;
 
 /// Makes cases from take 0 of `bodies`, with the other takes as their variants.
+///
+/// Samples rotate through the variants, so they must all cost about the same.
 pub fn with_variants<N: Into<String>>(bodies: impl Fn(usize) -> Vec<(N, Value)>) -> Vec<Case> {
     let mut cases: Vec<Case> = (bodies(0).into_iter())
         .map(|(name, body)| Case::new(name, body))
