@@ -12,6 +12,8 @@ use super::charts::{add_bar, bars, table};
 use super::lab::{Lab, Specimen};
 
 const ROUNDS: usize = 3;
+/// The same at any size, since the span decides how many bytes a shuffled timestamp needs.
+const SPAN_HOURS: u64 = 48;
 const SETUPS: [(Arrival, Option<Order>); 4] = [
     (Arrival::Sorted, None),
     (Arrival::Sorted, Some(Order::Asc)),
@@ -69,7 +71,7 @@ pub fn run(lab: &mut Lab) -> Outcome {
     Ok(vec![Experiment {
         title: "Index sorting and merges".into(),
         description: format!(
-            "{} log lines are flushed as four segments and merged into one, {ROUNDS} times for \
+            "{} log lines of two days are flushed as four segments and merged into one, {ROUNDS} times for \
              each set-up. A sorted index stacks segments that do not overlap and interleaves those \
              that do. Sorting narrows the timestamps of a block, which shrinks their column; the \
              sort key is a column of its own, among tantivy's.",
@@ -92,6 +94,7 @@ fn build_in_rounds(lab: &Lab) -> anyhow::Result<[Vec<IndexStats>; 4]> {
                 None => merged(GeneratorOptions {
                     arrival,
                     index_sort,
+                    docs_per_hour: Some(lab.sizes.builds.div_ceil(SPAN_HOURS)),
                     ..lab.shape(lab.sizes.builds)
                 })?,
             };

@@ -35,6 +35,7 @@ pub struct Sizes {
     articles: u64,
     /// Of `hybrid`, for the HNSW graphs.
     vectors: u64,
+    /// For each point of the overlap and recall charts.
     questions: usize,
     /// For each request on each setting.
     budget: Duration,
@@ -42,13 +43,13 @@ pub struct Sizes {
 
 impl Sizes {
     pub const QUICK: Self = Self {
-        logs: 400_000,
-        ladder: [20_000, 80_000, 320_000],
-        builds: 60_000,
-        big5: 80_000,
-        articles: 20_000,
-        vectors: 4_000,
-        questions: 50,
+        logs: 300_000,
+        ladder: [12_000, 60_000, 300_000],
+        builds: 40_000,
+        big5: 50_000,
+        articles: 40_000,
+        vectors: 3_000,
+        questions: 25,
         budget: Duration::from_millis(15),
     };
 
@@ -59,15 +60,17 @@ impl Sizes {
         big5: 1_000_000,
         articles: 100_000,
         vectors: 100_000,
-        questions: 200,
+        questions: 100,
         budget: Duration::from_millis(200),
     };
 }
 
 type Outcome = anyhow::Result<Vec<Experiment>>;
 
-/// The groups of experiments that share their indexes.
-const GROUPS: [(&str, fn(&mut Lab) -> Outcome); 7] = [
+/// Experiments that share their indexes.
+type Group = fn(&mut Lab) -> Outcome;
+
+const GROUPS: [(&str, Group); 7] = [
     ("early termination", early_termination::run),
     ("split pruning", pruning::run),
     ("index sorting", index_sort::run),

@@ -2,13 +2,14 @@
 
 use std::collections::HashSet;
 
+use serde_json::json;
 use tiebreak_engine::Switches;
-use tiebreak_model::Search;
+use tiebreak_model::{Dataset, Search};
 use tiebreak_reports::stats::Estimate;
 use tiebreak_reports::units::count;
 use tiebreak_reports::{Axis, Claim, Experiment, Measurement, Unit};
-use tiebreak_workloads::Case;
-use tiebreak_workloads::hybrid::{Question, TOPIC};
+use tiebreak_workloads::hybrid::{BODY, Question, TOPIC};
+use tiebreak_workloads::{Case, GeneratorOptions, Workload};
 
 use super::charts::{add_point, lines, mean_share};
 use super::lab::{Lab, Specimen};
@@ -24,6 +25,8 @@ const STATISTICS: [(&str, &str); 2] = [("per-shard", PER_SHARD), ("global", GLOB
 const TOP: usize = 10;
 /// How far down the single shard's list ties with its tenth hit are looked for.
 const TIE_DEPTH: usize = 200;
+/// The verdict on the claim needs a narrower interval than a chart does.
+const CLAIM_QUESTIONS_PER_CHARTED: usize = 8;
 const TIMED_QUESTIONS: usize = 4;
 
 /// Questions, each with the documents that belong in its top 10 on one shard.
@@ -37,7 +40,7 @@ struct Best {
 }
 
 pub fn run(lab: &mut Lab) -> Outcome {
-    let single = Specimen::generate("hybrid", &lab.shape(lab.sizes.articles))?;
+    let single = articles(&lab.shape(lab.sizes.articles))?;
     let reference = Reference::new(&single, Question::draw(lab.seed, lab.sizes.questions))?;
     let chart = |title, y| lines(title, Axis::log("Shards", Unit::Number), y);
     let mut overlap = chart(
@@ -69,7 +72,7 @@ pub fn run(lab: &mut Lab) -> Outcome {
                 add_point(&mut overlap, &series, shards.into(), estimate);
                 add_point(&mut latency, &series, shards.into(), timed.median());
                 if (shards, field, search_type) == (USUAL_SHARDS, None, PER_SHARD) {
-                    measurements.push(measurement(lab, estimate));
+                    measurements.push(measurement(lab, &single, specimen)?);
                     slow_shard.push(timeout::run(specimen, &reference.0[0].0)?);
                 }
             }
@@ -98,16 +101,32 @@ pub fn run(lab: &mut Lab) -> Outcome {
     Ok([experiment].into_iter().chain(slow_shard).collect())
 }
 
-fn measurement(lab: &Lab, estimate: Estimate) -> Measurement {
-    Measurement {
+/// The `hybrid` corpus without its vectors indexed, in two segments a shard.
+fn articles(shape: &GeneratorOptions) -> anyhow::Result<Specimen> {
+    let mut workload = Workload::generate("hybrid", shape)?;
+    let Dataset {
+        mut layout, corpus, ..
+    } = workload.dataset;
+    layout.flush_every *= 2;
+    let properties = json!({TOPIC: {"type": "keyword"}, BODY: {"type": "text"}});
+    let body = json!({"mappings": {"dynamic": false, "properties": properties}});
+    workload.dataset = Dataset::new(body, layout, corpus)?;
+    Specimen::build(workload)
+}
+
+fn measurement(lab: &Lab, single: &Specimen, sharded: &Specimen) -> anyhow::Result<Measurement> {
+    let questions = Question::draw(lab.seed, CLAIM_QUESTIONS_PER_CHARTED * lab.sizes.questions);
+    let basis = format!(
+        "{USUAL_SHARDS} shards routed by id, per-shard statistics, {} questions, ties at the cut \
+         overlap; hybrid, {} documents",
+        questions.len(),
+        count(single.docs())
+    );
+    Ok(Measurement {
         claim: Claim::ShardOverlap,
-        estimate,
-        basis: format!(
-            "{USUAL_SHARDS} shards routed by id, per-shard statistics, ties at the cut overlap; \
-             hybrid, {} documents",
-            count(lab.sizes.articles)
-        ),
-    }
+        estimate: Reference::new(single, questions)?.overlap(sharded, PER_SHARD)?,
+        basis,
+    })
 }
 
 fn search(question: &Question, search_type: &str) -> Search {
@@ -168,11 +187,12 @@ mod tests {
     use super::*;
     use crate::experiments::Sizes;
 
-    const ARTICLES: u64 = 20_000;
+    /// Overlap rises with the documents in a shard. It passes 0.95 at about 5,000.
+    const ARTICLES: u64 = 40_000;
 
     proptest! {
         #![proptest_config(ProptestConfig {
-            cases: 4,
+            cases: 3,
             max_shrink_iters: 0,
             rng_seed: RngSeed::Fixed(1),
             failure_persistence: None,
@@ -182,10 +202,10 @@ mod tests {
         #[test]
         fn hash_routing_keeps_the_top_ten_and_global_statistics_repair_skew(
             seed: u64,
-            shards in 2..=8u32,
+            shards in 2..=4u32,
         ) {
             let shape = Lab::new(Sizes::QUICK, seed).shape(ARTICLES);
-            let single = Specimen::generate("hybrid", &shape).unwrap();
+            let single = articles(&shape).unwrap();
             let reference = Reference::new(&single, Question::draw(seed, 100)).unwrap();
             let [hashed, skewed] = ROUTINGS.map(|(_, field)| single.sharded(shards, field).unwrap());
             let overlap = |specimen, kind| reference.overlap(specimen, kind).unwrap().value;

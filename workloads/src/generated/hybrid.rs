@@ -16,7 +16,8 @@ use crate::Case;
 
 /// The keyword field to route by, for skewed shards.
 pub const TOPIC: &str = "topic";
-const BODY: &str = "body";
+/// The text field.
+pub const BODY: &str = "body";
 const EMBEDDING: &str = "embedding";
 
 const TOPICS: u32 = 16;
