@@ -77,10 +77,7 @@ impl<'a> Session<'a> {
         };
         session.run.workloads.push(describe(workload));
         for left_out in &workload.left_out {
-            session.warn(format!(
-                "{} is left out: {}",
-                left_out.name, left_out.reason
-            ));
+            session.warn(format!("{}: {}", left_out.name, left_out.reason));
         }
         for entrant in entrants {
             session.load(entrant)?;

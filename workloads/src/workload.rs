@@ -24,10 +24,11 @@ pub struct Workload {
     pub seed: Option<u64>,
 }
 
-/// An operation or a field that a workload does without.
+/// Operations or fields that a workload does without, or reads in a lesser form.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LeftOut {
     pub name: String,
+    /// What became of them, and why.
     pub reason: String,
 }
 
@@ -169,7 +170,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("orders.ndjson");
         let line = |n: u32| {
-            let (at, paid) = (format!("2024-03-{n:02} 10:00:00"), n % 3 == 0);
+            let (at, paid) = (format!("2024-03-{n:02} 10:00:00"), n.is_multiple_of(3));
             format!(r#"{{"at":"{at}","paid":{paid},"sum":{n}.5,"note":"sent box {n} by post"}}"#)
         };
         std::fs::write(&path, Vec::from_iter((1..29).map(line)).join("\n")).unwrap();

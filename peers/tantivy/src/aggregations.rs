@@ -69,7 +69,7 @@ fn body(mapping: &Mapping, kind: &AggregationKind) -> Translated {
             let Bounds { min, max } = date.extended_bounds;
             if date.hard_bounds != Bounds::default() {
                 return unsupported("`hard_bounds` on keys");
-            } else if offset != 0 && min.or(max).is_some() {
+            } else if date.rounding.offset_millis != 0 && min.or(max).is_some() {
                 return unsupported("`extended_bounds` that ignore the offset");
             }
             let [min, max] = [min, max].map(|bound| bound.map(|millis| millis as f64));

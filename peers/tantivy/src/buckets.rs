@@ -13,6 +13,7 @@ use tiebreak_model::{
 
 use crate::aggregations::ties_need_ranking;
 use crate::schema::{Storage, compare};
+use crate::unsupported;
 
 type Read<T> = Result<T, SearchError>;
 
@@ -93,6 +94,9 @@ fn buckets(
                     )
                 })
                 .collect()
+        }
+        (BucketResult::Range { buckets }, _) if buckets.iter().next().is_none() => {
+            unsupported("range buckets under an empty histogram bucket or index")
         }
         // tantivy also returns the gaps between the ranges.
         (BucketResult::Range { buckets }, AggregationKind::Range { ranges, .. }) => (0..ranges

@@ -9,11 +9,11 @@ use tantivy::aggregation::{AggContextParams, AggregationCollector, AggregationLi
 use tantivy::collector::{Collector, Count};
 use tantivy::columnar::{Cardinality, Column};
 use tantivy::query::EnableScoring;
-use tantivy::{Executor, ReloadPolicy};
+use tantivy::{Executor, ReloadPolicy, Term};
 use tiebreak_model::limits::MAX_BUCKETS;
 use tiebreak_model::{
-    Answer, IndexStats, Mapping, Request, Response, Rewrite, Rules, Search, SearchError, Searcher,
-    Statistics, Total, TotalMode,
+    Aggregation, AggregationKind, Answer, FieldId, IndexStats, Mapping, Request, Response, Rewrite,
+    Rules, Search, SearchError, Searcher, SortKey, Statistics, Total, TotalMode,
 };
 
 use crate::load::{Loaded, SMALL_DOCS};
@@ -33,6 +33,8 @@ pub struct StockSearcher {
     pub cardinalities: Vec<Cardinality>,
     /// Each segment's column of ids.
     pub ids: Vec<Column<u64>>,
+    /// The fields that hold a -0.0.
+    negative_zeros: Vec<FieldId>,
     pool: Executor,
     strategies: Mutex<HashMap<String, Strategy>>,
     loaded: Loaded,
@@ -87,6 +89,13 @@ impl StockSearcher {
                 *widest = own.max(*widest);
             }
         }
+        let mut negative_zeros = Vec::new();
+        for id in (0..mapping.fields.len()).filter(|&id| Storage::of(&mapping, id) == Storage::F64)
+        {
+            if searcher.doc_freq(&Term::from_field_f64(schema::field(id), -0.0))? > 0 {
+                negative_zeros.push(id);
+            }
+        }
         let pool = if searcher.num_docs() >= SMALL_DOCS {
             Executor::multi_thread(rayon::current_num_threads(), "tantivy-search-")?
         } else {
@@ -97,6 +106,7 @@ impl StockSearcher {
             searcher,
             cardinalities,
             ids,
+            negative_zeros,
             pool,
             strategies: Mutex::default(),
             loaded,
@@ -179,10 +189,31 @@ impl StockSearcher {
             unsupported("`search_after`")
         } else if per_shard && request.needs_scores() {
             unsupported("shards to take statistics from")
+        } else if self
+            .negative_zeros
+            .iter()
+            .any(|&field| is_keyed_on(request, field))
+        {
+            unsupported("key for -0.0 apart from 0.0")
         } else {
             Ok(())
         }
     }
+}
+
+/// Whether the values of `field` become sort keys or bucket keys.
+fn is_keyed_on(request: &Request, field: FieldId) -> bool {
+    fn groups_by(aggregation: &Aggregation, field: Option<FieldId>) -> bool {
+        let is_source = match &aggregation.kind {
+            AggregationKind::Terms(terms) => terms.sources.iter().any(|one| one.field == field),
+            AggregationKind::Composite(all) => all.sources.iter().any(|one| one.field == field),
+            _ => false,
+        };
+        is_source || aggregation.subs.iter().any(|sub| groups_by(sub, field))
+    }
+    let sorts_by = |key: &SortKey| matches!(key, SortKey::Field(sort) if sort.field == Some(field));
+    request.sort.iter().any(sorts_by)
+        || (request.aggregations.iter()).any(|aggregation| groups_by(aggregation, Some(field)))
 }
 
 impl Searcher for StockSearcher {

@@ -107,6 +107,33 @@ fn translations_keep_the_meaning() {
 }
 
 #[test]
+fn what_tantivy_does_not_promise_is_unsupported_rather_than_wrong() {
+    let docs = [
+        json!({"f": -0.0, "at": "2024-01-01"}),
+        json!({"f": 0.0, "at": "2024-01-03"}),
+    ];
+    let corpus = Arc::new(docs.map(|doc| doc.to_string()).to_vec());
+    let loaded = Loaded::new(&Dataset::new(json!({}), Layout::default(), corpus).unwrap());
+    let days = json!({"field": "at", "fixed_interval": "1d"});
+    let ranges = json!({"b": {"range": {"field": "f", "ranges": [{"to": 1}]}}});
+    let mut shifted = days.clone();
+    shifted["offset"] = "+1d".into();
+    shifted["extended_bounds"] = json!({"min": "2023-12-01", "max": "2024-02-01"});
+    for body in [
+        json!({"sort": [{"f": "desc"}]}),
+        json!({"aggs": {"a": {"terms": {"field": "f"}}}}),
+        json!({"aggs": {"a": {"date_histogram": days, "aggs": ranges}}}),
+        json!({"aggs": {"a": {"date_histogram": shifted}}}),
+    ] {
+        let verdict = loaded.judge(&Search::new(body.clone()));
+        assert!(
+            matches!(verdict, Verdict::Unsupported(_)),
+            "{body}: {verdict:?}"
+        );
+    }
+}
+
+#[test]
 fn a_rewritten_request_has_the_same_hits_and_buckets() {
     let loaded = Loaded::new(&small());
     let dates = |kind: &str, mut body: serde_json::Value| {

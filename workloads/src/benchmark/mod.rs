@@ -150,8 +150,8 @@ fn add_operations(
         ) {
             (Ok(case), None) => workload.cases.push(case),
             (Ok(case), Some(earlier)) if case == *earlier => {}
-            (Ok(_), Some(_)) => leave_out(name, "a later operation reuses the name".into()),
-            (Err(reason), _) => leave_out(name, reason),
+            (Ok(_), Some(_)) => leave_out(name, "only the first of this name is run".into()),
+            (Err(reason), _) => leave_out(name, format!("left out: {reason}")),
         }
     }
     for field in &mapping.fields {

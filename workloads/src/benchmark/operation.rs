@@ -52,7 +52,7 @@ impl Operation {
     ) -> Result<Case, String> {
         let kind = self.operation_type.as_str();
         if !["search", "paginated-search", "scroll-search"].contains(&kind) {
-            return Err(format!("`{kind}` is not a search in the query DSL"));
+            return Err("not a search in the query DSL".into());
         }
         if self.param_source.is_some() {
             return Err("its request comes from Python code (`param-source`)".into());
