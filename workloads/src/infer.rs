@@ -38,6 +38,8 @@ enum Class {
     Ip,
     /// `""`, which OpenSearch reads as no value in a numeric field and refuses in a date or IP.
     Empty,
+    /// A number in quotes. It may be a version or a code, so it stays a string.
+    Numeral,
     String,
 }
 
@@ -173,6 +175,8 @@ impl Seen {
             Class::Ip
         } else if text.is_empty() {
             Class::Empty
+        } else if text.parse::<serde_json::Number>().is_ok() {
+            Class::Numeral
         } else {
             Class::String
         }
@@ -226,6 +230,12 @@ impl Seen {
             let origin = corpus.origin(first);
             return Some(format!("not indexed: it is an object, but not at {origin}"));
         }
+        if usual == Class::Numeral && !self.classes.contains_key(&Class::String) {
+            let origin = corpus.origin(first);
+            return Some(format!(
+                "read as strings, since its numbers are in quotes, as at {origin}: --mapping sets a type"
+            ));
+        }
         let fits = |class| class == usual || (usual, class) == (Class::Number, Class::Empty);
         let others = self.classes.iter().filter(|(class, _)| !fits(**class));
         let origin = corpus.origin(others.map(|(_, (_, first))| *first).min()?);
@@ -234,7 +244,7 @@ impl Seen {
             Class::Number => "a number",
             Class::Date => "a date",
             Class::Ip => "an address",
-            Class::Empty | Class::String => return None,
+            Class::Empty | Class::Numeral | Class::String => return None,
         };
         Some(format!(
             "read as strings, since its value at {origin} is not {usual}: --mapping sets a type"
@@ -285,6 +295,9 @@ mod tests {
         let (mapping, notes) = infer(json!([1, 2, "n/a"]));
         assert_eq!(mapping["type"], "keyword");
         assert!(notes[0].reason.contains("document 2 is not a number"));
+        let (mapping, notes) = infer(json!(["1.5", "1.10"]));
+        assert_eq!(mapping["type"], "keyword");
+        assert!(notes[0].reason.contains("in quotes"));
         let (mapping, notes) = infer(json!([{"a.b": 1}, 5]));
         assert_eq!(mapping, json!({"type": "object", "enabled": false}));
         assert!(notes[0].reason.contains("document 1"));

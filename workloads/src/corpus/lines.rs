@@ -64,7 +64,14 @@ impl<'a, R: BufRead> Lines<'a, R> {
     }
 
     pub fn parse<'b, T: serde::Deserialize<'b>>(&'b self) -> Result<T, DatasetError> {
-        serde_json::from_str(self.text()?).map_err(|error| self.error(line_error(&error)))
+        let text = self.text()?;
+        serde_json::from_str(text).map_err(|error| {
+            if error.is_syntax() && text.contains("}\r{") {
+                self.error("lines end in a bare CR: save the file with LF or CRLF")
+            } else {
+                self.error(line_error(&error))
+            }
+        })
     }
 
     pub fn error(&self, cause: impl ToString) -> DatasetError {

@@ -275,6 +275,7 @@ mod tests {
         for (name, bytes, expected) in [
             ("a", &b"{}\n\n{\"a\":\n"[..], "a:3: not one JSON object"),
             ("a", b"{}\n{} {}\n", "a:2: not one JSON object"),
+            ("a", b"{}\r{}\r", "a:1: lines end in a bare CR"),
             ("a", b"[{}]", "a:1: expected one JSON object a line"),
             ("a", b"{}\n{\"\xe9\":1}", "a:2: the text is not UTF-8"),
             ("a", b"{\0}\0", "a:1: the text is not UTF-8"),
