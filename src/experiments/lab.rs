@@ -144,17 +144,9 @@ impl Specimen {
         })
     }
 
-    /// The same documents on `shards` shards, routed by `_id` or else by a field.
     pub fn sharded(&self, shards: u32, route_by: Option<&str>) -> anyhow::Result<Self> {
-        let Dataset {
-            index_body,
-            mut layout,
-            corpus,
-            ..
-        } = self.workload.dataset.clone();
-        layout.route_by = route_by.map(str::to_owned);
         Self::build(Workload {
-            dataset: Dataset::new(index_body, layout, corpus)?.with_shards(shards)?,
+            dataset: resharded(&self.workload.dataset, shards, route_by)?,
             ..self.workload.clone()
         })
     }
@@ -198,6 +190,22 @@ impl Specimen {
             ..Finding::default()
         }))
     }
+}
+
+/// The same documents on `shards` shards, routed by `_id` or else by a field.
+pub fn resharded(
+    dataset: &Dataset,
+    shards: u32,
+    route_by: Option<&str>,
+) -> anyhow::Result<Dataset> {
+    let Dataset {
+        index_body,
+        mut layout,
+        corpus,
+        ..
+    } = dataset.clone();
+    layout.route_by = route_by.map(str::to_owned);
+    Ok(Dataset::new(index_body, layout, corpus)?.with_shards(shards)?)
 }
 
 fn build_index(dataset: &Dataset) -> anyhow::Result<(Index, Option<TempDir>)> {

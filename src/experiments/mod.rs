@@ -58,7 +58,7 @@ impl Sizes {
         ladder: [100_000, 1_000_000, 10_000_000],
         builds: 1_000_000,
         big5: 1_000_000,
-        articles: 100_000,
+        articles: 200_000,
         vectors: 100_000,
         questions: 100,
         budget: Duration::from_millis(200),

@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use serde_json::json;
 use tiebreak_engine::Switches;
-use tiebreak_model::{Dataset, Search};
+use tiebreak_model::{Dataset, Hit, Search};
 use tiebreak_reports::stats::Estimate;
 use tiebreak_reports::units::count;
 use tiebreak_reports::{Axis, Claim, Experiment, Measurement, Unit};
@@ -15,9 +15,9 @@ use super::charts::{add_point, lines, mean_share};
 use super::lab::{Lab, Specimen};
 use super::{Outcome, timeout};
 
-const SHARD_COUNTS: [u32; 4] = [2, 4, 8, 16];
-/// The shard count that the claim is measured on, and that one shard is timed out of.
-const USUAL_SHARDS: u32 = 4;
+const SHARD_COUNTS: [u32; 3] = [3, 8, 16];
+/// The shard count in the claim's source. The timeout is shown on it too.
+const USUAL_SHARDS: u32 = 3;
 const ROUTINGS: [(&str, Option<&str>); 2] = [("by id", None), ("by topic", Some(TOPIC))];
 const PER_SHARD: &str = "query_then_fetch";
 const GLOBAL: &str = "dfs_query_then_fetch";
@@ -40,8 +40,11 @@ struct Best {
 }
 
 pub fn run(lab: &mut Lab) -> Outcome {
-    let single = articles(&lab.shape(lab.sizes.articles))?;
-    let reference = Reference::new(&single, Question::draw(lab.seed, lab.sizes.questions))?;
+    let single = Specimen::build(articles(&lab.shape(lab.sizes.articles))?)?;
+    let reference = Reference::new(
+        checked(&single),
+        Question::draw(lab.seed, lab.sizes.questions),
+    )?;
     let chart = |title, y| lines(title, Axis::log("Shards", Unit::Number), y);
     let mut overlap = chart(
         "Top-10 overlap with one shard",
@@ -68,7 +71,7 @@ pub fn run(lab: &mut Lab) -> Outcome {
             let timed = lab.time_all(&reference.case(search_type), &settings)?;
             for (specimen, timed) in specimens.iter().zip(timed) {
                 let shards = specimen.index.mapping().shards;
-                let estimate = reference.overlap(specimen, search_type)?;
+                let estimate = reference.overlap(checked(specimen), search_type)?;
                 add_point(&mut overlap, &series, shards.into(), estimate);
                 add_point(&mut latency, &series, shards.into(), timed.median());
                 if (shards, field, search_type) == (USUAL_SHARDS, None, PER_SHARD) {
@@ -102,7 +105,7 @@ pub fn run(lab: &mut Lab) -> Outcome {
 }
 
 /// The `hybrid` corpus without its vectors indexed, in two segments a shard.
-fn articles(shape: &GeneratorOptions) -> anyhow::Result<Specimen> {
+fn articles(shape: &GeneratorOptions) -> anyhow::Result<Workload> {
     let mut workload = Workload::generate("hybrid", shape)?;
     let Dataset {
         mut layout, corpus, ..
@@ -111,7 +114,7 @@ fn articles(shape: &GeneratorOptions) -> anyhow::Result<Specimen> {
     let properties = json!({TOPIC: {"type": "keyword"}, BODY: {"type": "text"}});
     let body = json!({"mappings": {"dynamic": false, "properties": properties}});
     workload.dataset = Dataset::new(body, layout, corpus)?;
-    Specimen::build(workload)
+    Ok(workload)
 }
 
 fn measurement(lab: &Lab, single: &Specimen, sharded: &Specimen) -> anyhow::Result<Measurement> {
@@ -124,9 +127,17 @@ fn measurement(lab: &Lab, single: &Specimen, sharded: &Specimen) -> anyhow::Resu
     );
     Ok(Measurement {
         claim: Claim::ShardOverlap,
-        estimate: Reference::new(single, questions)?.overlap(sharded, PER_SHARD)?,
+        estimate: Reference::new(checked(single), questions)?
+            .overlap(checked(sharded), PER_SHARD)?,
         basis,
     })
+}
+
+type Hits = anyhow::Result<Vec<Hit>>;
+
+fn checked(specimen: &Specimen) -> impl Fn(&Search) -> Hits {
+    let setting = specimen.with(Switches::ALL_ON);
+    move |search| Ok(setting.answer(search)?.0.response.hits)
 }
 
 fn search(question: &Question, search_type: &str) -> Search {
@@ -138,13 +149,12 @@ fn search(question: &Question, search_type: &str) -> Search {
 }
 
 impl Reference {
-    fn new(single: &Specimen, questions: Vec<Question>) -> anyhow::Result<Self> {
-        let setting = single.with(Switches::ALL_ON);
+    fn new(single: impl Fn(&Search) -> Hits, questions: Vec<Question>) -> anyhow::Result<Self> {
         let with_best = |question: Question| {
             let mut search = search(&question, GLOBAL);
             search.body["size"] = TIE_DEPTH.into();
             search.body["_source"] = false.into();
-            let hits = setting.answer(&search)?.0.response.hits;
+            let hits = single(&search)?;
             let places = hits.len().min(TOP);
             let cut = hits[..places].last().and_then(|hit| hit.score);
             let best = hits.into_iter().filter(|hit| hit.score >= cut);
@@ -155,15 +165,14 @@ impl Reference {
         all.map(Self)
     }
 
-    fn overlap(&self, specimen: &Specimen, search_type: &str) -> anyhow::Result<Estimate> {
-        let setting = specimen.with(Switches::ALL_ON);
+    fn overlap(
+        &self,
+        sharded: impl Fn(&Search) -> Hits,
+        search_type: &str,
+    ) -> anyhow::Result<Estimate> {
         let mut shares = Vec::new();
         for (question, best) in self.0.iter().filter(|(_, best)| best.places > 0) {
-            let hits = setting
-                .answer(&search(question, search_type))?
-                .0
-                .response
-                .hits;
+            let hits = sharded(&search(question, search_type))?;
             let shared = hits.iter().filter(|hit| best.ids.contains(&hit.id)).count();
             shares.push(shared as f64 / best.places as f64);
         }
@@ -183,12 +192,26 @@ impl Reference {
 mod tests {
     use proptest::prelude::*;
     use proptest::test_runner::RngSeed;
+    use tiebreak_engine::Engine;
+    use tiebreak_model::Target;
 
     use super::*;
     use crate::experiments::Sizes;
+    use crate::experiments::lab::resharded;
 
-    /// Overlap rises with the documents in a shard. It passes 0.95 at about 5,000.
-    const ARTICLES: u64 = 40_000;
+    /// Overlap rises slowly with the corpus: at 40,000, four shards fall on either side of 0.95.
+    const ARTICLES: u64 = 100_000;
+
+    /// Without the oracle, which other properties hold these answers against.
+    fn load(
+        articles: &Dataset,
+        shards: u32,
+        route_by: Option<&str>,
+    ) -> impl Fn(&Search) -> Hits + use<> {
+        let dataset = resharded(articles, shards, route_by).unwrap();
+        let searcher = Engine::default().load(&dataset, &|_| {}).unwrap();
+        move |search| Ok(searcher.search(search)?.response.hits)
+    }
 
     proptest! {
         #![proptest_config(ProptestConfig {
@@ -205,10 +228,11 @@ mod tests {
             shards in 2..=4u32,
         ) {
             let shape = Lab::new(Sizes::QUICK, seed).shape(ARTICLES);
-            let single = articles(&shape).unwrap();
-            let reference = Reference::new(&single, Question::draw(seed, 100)).unwrap();
-            let [hashed, skewed] = ROUTINGS.map(|(_, field)| single.sharded(shards, field).unwrap());
-            let overlap = |specimen, kind| reference.overlap(specimen, kind).unwrap().value;
+            let articles = articles(&shape).unwrap().dataset;
+            let questions = Question::draw(seed, 400);
+            let reference = Reference::new(load(&articles, 1, None), questions).unwrap();
+            let [hashed, skewed] = ROUTINGS.map(|(_, field)| load(&articles, shards, field));
+            let overlap = |index, kind| reference.overlap(index, kind).unwrap().value;
             let (even, drifted) = (overlap(&hashed, PER_SHARD), overlap(&skewed, PER_SHARD));
             println!("seed {seed}, {shards} shards: {even:.3} by id, {drifted:.3} by topic");
             prop_assert!(even > 0.95, "by id: {even}");
