@@ -215,7 +215,7 @@ mod tests {
 
     proptest! {
         #![proptest_config(ProptestConfig {
-            cases: 3,
+            cases: 2,
             max_shrink_iters: 0,
             rng_seed: RngSeed::Fixed(1),
             failure_persistence: None,
@@ -225,19 +225,23 @@ mod tests {
         #[test]
         fn hash_routing_keeps_the_top_ten_and_global_statistics_repair_skew(
             seed: u64,
-            shards in 2..=4u32,
+            skewed_shards in 3..=8u32,
         ) {
             let shape = Lab::new(Sizes::QUICK, seed).shape(ARTICLES);
             let articles = articles(&shape).unwrap().dataset;
             let questions = Question::draw(seed, 400);
             let reference = Reference::new(load(&articles, 1, None), questions).unwrap();
-            let [hashed, skewed] = ROUTINGS.map(|(_, field)| load(&articles, shards, field));
-            let overlap = |index, kind| reference.overlap(index, kind).unwrap().value;
-            let (even, drifted) = (overlap(&hashed, PER_SHARD), overlap(&skewed, PER_SHARD));
-            println!("seed {seed}, {shards} shards: {even:.3} by id, {drifted:.3} by topic");
-            prop_assert!(even > 0.95, "by id: {even}");
-            prop_assert!(drifted < even - 0.05, "by topic: {drifted}, by id: {even}");
-            prop_assert_eq!(overlap(&skewed, GLOBAL), 1.0);
+            for shards in 2..=4 {
+                let even = reference.overlap(load(&articles, shards, None), PER_SHARD).unwrap().value;
+                println!("seed {seed}, {shards} shards by id: {even:.3}");
+                prop_assert!(even > 0.95, "{shards} shards: {even}");
+            }
+            let skewed = load(&articles, skewed_shards, Some(TOPIC));
+            let overlap = |statistics| reference.overlap(&skewed, statistics).unwrap().value;
+            let drifted = overlap(PER_SHARD);
+            println!("seed {seed}, {skewed_shards} shards by topic: {drifted:.3}");
+            prop_assert!(drifted < 0.9, "by topic: {drifted}");
+            prop_assert_eq!(overlap(GLOBAL), 1.0);
         }
     }
 }
