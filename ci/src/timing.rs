@@ -3,13 +3,13 @@
 //! The first batch of pairs only screens. It can clear an operation and never fail one, since the
 //! worst of many operations always looks bad. A suspect is judged on the batches that follow.
 
-use tiebreak_reports::stats::{CONFIDENCE, Estimate, Mean};
+use tiebreak_reports::stats::{CONFIDENCE, Estimate, Mean, quantile};
 use tiebreak_reports::{GateRule, GateVerdict};
 
 /// Left out at each end of the pairs, so that a burst of other work decides nothing.
 const TRIMMED_PAIRS: f64 = 0.2;
-/// Left out at each end of the samples of one pair.
-const TRIMMED_SAMPLES: f64 = 0.3;
+/// Other work only ever adds time, so a low quantile is steadier than the median.
+const UNDISTURBED: f64 = 0.25;
 const ONE_SIDED_RISK: f64 = (1.0 - CONFIDENCE) / 2.0;
 /// A pass is final, and a suspect gets many chances of one, so each has to be hard to get by luck.
 const PASS_RISK: f64 = 0.005;
@@ -23,16 +23,23 @@ pub struct Decision {
     pub is_final: bool,
 }
 
-/// The log ratio of each pair of slices. Samples at the same position ran back to back, with the
-/// same parameters.
-pub fn log_ratios(baseline: &[Vec<u64>], candidate: &[Vec<u64>]) -> Vec<f64> {
-    let of_pair = |(baseline, candidate): (&Vec<u64>, &Vec<u64>)| {
-        let log = |nanos: &u64| (*nanos.max(&1) as f64).ln();
-        let logs = std::iter::zip(baseline, candidate).map(|(old, new)| log(new) - log(old));
-        Some(Mean::trimmed(&logs.collect::<Vec<_>>(), TRIMMED_SAMPLES)?.value)
+/// The log ratio of each pair of slices, whose samples rotate through `variants`. Each variant is
+/// compared with itself, and all weigh the same.
+pub fn log_ratios(baseline: &[Vec<u64>], candidate: &[Vec<u64>], variants: usize) -> Vec<f64> {
+    let log_time = |slice: &[u64]| {
+        let of_variant = |variant| {
+            let samples: Vec<_> = slice
+                .iter()
+                .copied()
+                .skip(variant)
+                .step_by(variants)
+                .collect();
+            Some(quantile(&samples, UNDISTURBED)?.max(1.0).ln() / variants as f64)
+        };
+        (0..variants).map(of_variant).sum::<Option<f64>>()
     };
     std::iter::zip(baseline, candidate)
-        .filter_map(of_pair)
+        .filter_map(|(old, new)| Some(log_time(new)? - log_time(old)?))
         .collect()
 }
 
@@ -146,8 +153,11 @@ mod tests {
     }
 
     #[test]
-    fn samples_are_compared_with_their_neighbours() {
-        let logs = log_ratios(&[vec![10, 1000, 50, 20]], &[vec![20, 2000, 100, 9999]]);
+    fn a_slowdown_in_one_variant_shows_and_a_disturbed_sample_does_not() {
+        let baseline = [10, 1000].repeat(4);
+        let mut candidate = [40, 1000].repeat(4);
+        candidate[1] = 99_999;
+        let logs = log_ratios(&[baseline], &[candidate], 2);
         assert!((logs[0] - 2f64.ln()).abs() < 1e-9);
     }
 }

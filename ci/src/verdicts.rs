@@ -40,7 +40,8 @@ pub fn judge(run: &Run, baseline: &str, candidate: &str, rule: GateRule) -> Judg
         let costs = old.work.map(Costs::from).zip(new.work.map(Costs::from));
         has_counters |= costs.is_some();
         let more_work = costs.and_then(|(old, new)| new.growth_over(old, rule.counter_margin));
-        let log_ratios = timing::log_ratios(&old.samples_nanos, &new.samples_nanos);
+        let log_ratios =
+            timing::log_ratios(&old.samples_nanos, &new.samples_nanos, operation.variants);
         let decision = timing::decide(&log_ratios, rule, family);
         // Only a result with nothing to time gives a reason while it is right.
         let untimed = old.reason.as_ref().or(new.reason.as_ref());

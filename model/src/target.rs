@@ -16,9 +16,20 @@ pub trait Target: Send + Sync {
 
 pub type Progress<'a> = dyn Fn(u64) + Sync + 'a;
 
+/// Takes each answer of [`Searcher::search_each`], in order.
+pub type Receive<'a> = dyn FnMut(Result<Answer, SearchError>) + 'a;
+
 /// A loaded index. Dropping it releases whatever the target holds for it.
 pub trait Searcher: Send + Sync {
     fn search(&self, search: &Search) -> Result<Answer, SearchError>;
+
+    /// Answers `searches` one after another. A target in another process can be sent them all at
+    /// once, so that it does not sleep, and lose its caches, between two of them.
+    fn search_each(&self, searches: &[&Search], receive: &mut Receive) {
+        searches
+            .iter()
+            .for_each(|search| receive(self.search(search)));
+    }
 
     fn stats(&self) -> IndexStats {
         IndexStats::default()

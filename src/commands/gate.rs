@@ -84,7 +84,7 @@ pub struct RuleArguments {
     /// When to stop confirming suspects and call them inconclusive
     #[arg(long, default_value = "3m", value_parser = parse_duration)]
     time: Duration,
-    /// The shortest warm-up of each operation in each process [default: 6ms, or 1.5s over HTTP]
+    /// The shortest warm-up of each operation in each process [default: two passes, or 1.5s over HTTP]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     pub warm_up: Option<Duration>,
 }

@@ -6,7 +6,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use anyhow::ensure;
-use tiebreak_model::{Answer, Search, SearchError, Searcher};
+use tiebreak_model::{Answer, Receive, Search, SearchError, Searcher};
 use tiebreak_reports::{Gate, GateRow, GateVerdict};
 
 use super::Settings;
@@ -28,7 +28,18 @@ pub(super) struct Slowed<'a> {
 
 impl Searcher for Slowed<'_> {
     fn search(&self, search: &Search) -> Result<Answer, SearchError> {
-        let mut answer = self.inner.search(search)?;
+        self.inner.search(search).map(|answer| self.spin(answer))
+    }
+
+    fn search_each(&self, searches: &[&Search], receive: &mut Receive) {
+        (self.inner).search_each(searches, &mut |answer| {
+            receive(answer.map(|answer| self.spin(answer)))
+        });
+    }
+}
+
+impl Slowed<'_> {
+    fn spin(&self, mut answer: Answer) -> Answer {
         let wait = Duration::from_nanos(answer.took_nanos).mul_f64(self.share);
         let started = Instant::now();
         let mut spun = Duration::ZERO;
@@ -36,7 +47,7 @@ impl Searcher for Slowed<'_> {
             spun = started.elapsed();
         }
         answer.took_nanos += spun.as_nanos() as u64;
-        Ok(answer)
+        answer
     }
 }
 

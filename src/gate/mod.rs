@@ -19,10 +19,12 @@ use crate::session::Session;
 use crate::timing::{Contender, SampleError};
 use calibration::{Slowdown, Slowed};
 
-/// How long one operation alternates between the two processes of a pair.
-const PAIR_TIME: Duration = Duration::from_millis(60);
-/// The fewest and the most samples that each side takes in that time.
-const PAIR_SAMPLES: (usize, usize) = (4, 100);
+/// One operation alternates between the processes of a pair for this long, or for this many samples.
+const PAIR_TIME: Duration = Duration::from_millis(150);
+const PAIR_SAMPLES: usize = 128;
+/// One side runs for this long, or for this many samples, before the other has its turn.
+const BURST_NANOS: u64 = 2_000_000;
+const BURST_SAMPLES: usize = 16;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Settings {
@@ -139,7 +141,7 @@ impl Pairs {
         Ok(())
     }
 
-    /// Sends each variant to both sides back to back, so that whatever else the machine is doing
+    /// Gives the two sides the same short bursts in turn, so that whatever else the machine is doing
     /// falls on both. A failure names its side.
     fn alternate(&mut self, sides: [Contender; 2]) -> Result<[Vec<u64>; 2], (usize, SampleError)> {
         for side in self.either_order() {
@@ -147,21 +149,25 @@ impl Pairs {
                 sides[side].warm().map_err(|error| (side, error))?;
             }
         }
-        let (fewest, most) = PAIR_SAMPLES;
         let mut slices = [Vec::new(), Vec::new()];
         let mut order = self.either_order();
+        let mut passes = 1;
         let started = Instant::now();
-        for turn in 0..most {
-            if turn >= fewest && turn % 2 == 0 && started.elapsed() >= PAIR_TIME {
-                break;
+        while slices[0].is_empty()
+            || (slices[0].len() < PAIR_SAMPLES && started.elapsed() < PAIR_TIME)
+        {
+            // The order is mirrored, so that a steady drift cancels.
+            for side in [order[0], order[1], order[1], order[0]] {
+                slices[side].extend(sides[side].passes(passes).map_err(|error| (side, error))?);
             }
-            for side in order {
-                let sample = sides[side].sample(self.taken + turn / 2);
-                slices[side].push(sample.map_err(|error| (side, error))?);
-            }
-            // The side that goes first also follows itself, with its caches warm. Each does so once
-            // for each variant.
             order.reverse();
+            let fastest = slices
+                .iter()
+                .flatten()
+                .min()
+                .map_or(1, |&nanos| nanos.max(1));
+            let samples = BURST_SAMPLES.min((BURST_NANOS / fastest) as usize);
+            passes = (samples / sides[0].task.variant_count()).max(1);
         }
         Ok(slices)
     }

@@ -12,9 +12,6 @@ use crate::cache::PLACE_VARIABLE;
 use crate::session::Entrant;
 use crate::targets::{Exec, TargetKind, TargetOptions, TargetSpec};
 
-/// A restarted process warms up again for every pair, so native code gets no more than it needs.
-const RESTARTED_WARM_UP: Duration = Duration::from_millis(6);
-
 pub struct Side {
     pub spec: TargetSpec,
     /// Where an `exec:` command starts.
@@ -80,7 +77,8 @@ impl Side {
         exec.timeout = options.timeout();
         Ok(Entrant {
             role,
-            warm_up: RESTARTED_WARM_UP,
+            // Two passes, which is all that native code needs. They are repeated for every pair.
+            warm_up: Duration::ZERO,
             in_process: false,
             ..Entrant::new(&self.spec.name, Box::new(exec))
         })

@@ -50,11 +50,8 @@ impl<'a> Contender<'a> {
         self.task.sample(self.searcher, turn)
     }
 
-    /// One sample of each variant.
-    fn cycle(&self) -> Result<Vec<u64>, SampleError> {
-        (0..self.task.variant_count())
-            .map(|turn| self.sample(turn))
-            .collect()
+    pub fn passes(&self, count: usize) -> Result<Vec<u64>, SampleError> {
+        self.task.passes(self.searcher, count)
     }
 
     /// Runs until two windows in a row bring no gain, and returns the wall time of one pass through
@@ -63,7 +60,7 @@ impl<'a> Contender<'a> {
         let (fewest, most) = WARM_UP_WINDOWS;
         let window = self.warm_up / fewest;
         // The first pass reads the index in, and says nothing of the later ones.
-        self.cycle()?;
+        self.passes(1)?;
         let started = Instant::now();
         let (mut best_nanos, mut steady_windows) = (f64::INFINITY, 0);
         let mut best_cost = Duration::MAX;
@@ -71,7 +68,7 @@ impl<'a> Contender<'a> {
             let opened = Instant::now();
             let mut passes = Vec::new();
             while passes.is_empty() || opened.elapsed() < window {
-                passes.push(self.cycle()?.iter().sum());
+                passes.push(self.passes(1)?.iter().sum());
             }
             best_cost = best_cost.min(opened.elapsed() / passes.len() as u32);
             let median = stats::quantile(&passes, 0.5).unwrap_or_default();
@@ -105,12 +102,11 @@ pub fn interleave(
         .map(|(&contender, cost)| {
             // Variants may differ in cost, so slices compare only if each holds them all equally.
             let variants = contender.task.variant_count();
-            let cycles = affordable(budget / rounds as u32, &cost?);
-            let cycles = cycles.min(MOST_SAMPLES_IN_A_SLICE / variants).max(1);
+            let passes = affordable(budget / rounds as u32, &cost?);
+            let passes = passes.min(MOST_SAMPLES_IN_A_SLICE / variants).max(1);
             Ok(Runner {
                 contender,
-                slice_length: cycles * variants,
-                rewarms: cycles > 1,
+                passes,
                 slices: Vec::new(),
             })
         })
@@ -130,8 +126,8 @@ pub fn interleave(
 
 struct Runner<'a> {
     contender: Contender<'a>,
-    slice_length: usize,
-    rewarms: bool,
+    /// Through the variants, in each slice.
+    passes: usize,
     slices: Slices,
 }
 
@@ -139,11 +135,10 @@ impl Runner<'_> {
     fn run_slice(&mut self) -> Result<(), SampleError> {
         // The last contender has emptied the processor's caches. That is lost in a request that
         // fills a slice, and would be the tail of a short one.
-        if self.rewarms {
-            self.contender.cycle()?;
+        if self.passes > 1 {
+            self.contender.passes(1)?;
         }
-        let slice = (0..self.slice_length).map(|turn| self.contender.sample(turn));
-        self.slices.push(slice.collect::<Result<_, _>>()?);
+        self.slices.push(self.contender.passes(self.passes)?);
         Ok(())
     }
 }

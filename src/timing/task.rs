@@ -1,6 +1,8 @@
 //! An operation whose answers have been checked on one target. Nothing else can be timed.
 
-use tiebreak_model::{AggregationResult, Promises, Response, Search, SearchError, Searcher, Total};
+use tiebreak_model::{
+    AggregationResult, Answer, Promises, Response, Search, SearchError, Searcher, Total,
+};
 
 /// The requests of an operation, each with the gist of its checked answer.
 #[derive(Clone, Debug)]
@@ -36,6 +38,21 @@ impl Page {
             gist,
         }
     }
+
+    fn time(&self, answer: Result<Answer, SearchError>) -> Result<u64, SampleError> {
+        let Answer {
+            response,
+            took_nanos,
+            ..
+        } = answer?;
+        if let Some(failure) = response.failed_shards.first() {
+            return Err(SampleError::Partial(failure.shard));
+        }
+        match Gist::of(&response, self.promises) == self.gist {
+            true => Ok(took_nanos),
+            false => Err(SampleError::Changed),
+        }
+    }
 }
 
 impl Task {
@@ -50,18 +67,27 @@ impl Task {
     /// Runs every page of one variant, and returns the time that the target reports for them.
     /// Successive turns rotate through the variants.
     pub fn sample(&self, searcher: &dyn Searcher, turn: usize) -> Result<u64, SampleError> {
-        let mut nanos = 0;
-        for page in &self.variants[turn % self.variants.len()] {
-            let answer = searcher.search(&page.search)?;
-            if let Some(failure) = answer.response.failed_shards.first() {
-                return Err(SampleError::Partial(failure.shard));
-            }
-            if Gist::of(&answer.response, page.promises) != page.gist {
-                return Err(SampleError::Changed);
-            }
-            nanos += answer.took_nanos;
-        }
-        Ok(nanos)
+        let pages = &self.variants[turn % self.variants.len()];
+        pages
+            .iter()
+            .map(|page| page.time(searcher.search(&page.search)))
+            .sum()
+    }
+
+    /// One sample of each variant, `count` times over, with no pause between them.
+    pub fn passes(&self, searcher: &dyn Searcher, count: usize) -> Result<Vec<u64>, SampleError> {
+        let variants = || (0..count).flat_map(|_| &self.variants);
+        let searches: Vec<_> = variants().flatten().map(|page| &page.search).collect();
+        let mut pages = variants().flatten();
+        let mut times = Vec::with_capacity(searches.len());
+        searcher.search_each(&searches, &mut |answer| {
+            times.extend(pages.next().map(|page| page.time(answer)));
+        });
+        assert_eq!(times.len(), searches.len(), "each search gets an answer");
+        let mut times = times.into_iter();
+        variants()
+            .map(|pages| times.by_ref().take(pages.len()).sum())
+            .collect()
     }
 }
 

@@ -39,7 +39,8 @@ fn the_counters_alone_catch_each_lost_optimisation() {
         "filter_rewrite",
     ] {
         let sides = format!("--baseline engine --candidate engine:off={switch}");
-        let workload = "http_logs --docs 60k --docs-per-hour 6k --only 'sort|hourly'";
+        let workload =
+            "http_logs --docs 60k --docs-per-hour 6k --index-sort desc --only 'sort|hourly'";
         let finished = sandbox.expect(3, &format!("gate {workload} {sides} --no-timing"));
         assert_has(&finished.stdout, "Gate failed");
     }

@@ -6,7 +6,7 @@ use std::ffi::OsString;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock};
 use std::time::Duration;
 
 use serde::de::DeserializeOwned;
@@ -163,26 +163,45 @@ struct ExecSearcher {
 
 impl ExecSearcher {
     /// A program that crashed or hung on the last command is replaced first.
-    fn ask<T: DeserializeOwned>(&self, command: &Command) -> Result<T, SearchError> {
+    fn running(&self) -> Result<MutexGuard<'_, Process>, SearchError> {
         let mut process = self.process.lock().expect("asking does not panic");
         if process.has_ended() {
             let restarted = self.exec.start_loaded(&self.spool.load, &|_| {});
             let cannot = |error| SearchError::Unreachable(format!("after a restart: {error}"));
             *process = restarted.map_err(cannot)?.0;
         }
-        process.ask(command, self.exec.timeout, &|_| {})
+        Ok(process)
     }
-}
 
-impl Searcher for ExecSearcher {
-    fn search(&self, search: &Search) -> Result<Answer, SearchError> {
-        let searched: Searched = self.ask(&Command::Search(search.clone()))?;
+    fn ask<T: DeserializeOwned>(&self, command: &Command) -> Result<T, SearchError> {
+        self.running()?.ask(command, self.exec.timeout, &|_| {})
+    }
+
+    fn read(&self, search: &Search, searched: Searched) -> Result<Answer, SearchError> {
         let request = Request::parse(search, &self.mapping, self.rules);
         Ok(Answer {
             response: read_answer(&searched.response, &request, &self.mapping)?,
             took_nanos: searched.took_nanos,
             work: searched.work,
         })
+    }
+}
+
+impl Searcher for ExecSearcher {
+    fn search(&self, search: &Search) -> Result<Answer, SearchError> {
+        self.read(search, self.ask(&Command::Search(search.clone()))?)
+    }
+
+    fn search_each(&self, searches: &[&Search], receive: &mut Receive) {
+        let command = |&search: &&Search| Command::Search(search.clone());
+        let commands: Vec<_> = searches.iter().map(command).collect();
+        let replies = match self.running() {
+            Ok(mut process) => process.ask_all(&commands, self.exec.timeout),
+            Err(error) => searches.iter().map(|_| Err(error.clone())).collect(),
+        };
+        for (search, reply) in searches.iter().zip(replies) {
+            receive(reply.and_then(|searched| self.read(search, searched)));
+        }
     }
 
     fn stats(&self) -> IndexStats {

@@ -1,5 +1,6 @@
 //! A running `exec:` program, which may crash, hang or print nonsense at any time.
 
+use std::collections::VecDeque;
 use std::io::{BufRead, BufReader, Read, Write};
 use std::process::{self, Child, ExitStatus, Stdio};
 use std::sync::mpsc::{self, Receiver, RecvTimeoutError, Sender};
@@ -21,6 +22,8 @@ pub struct Process {
     /// `None` once the program has been ended.
     commands: Option<Sender<String>>,
     replies: Receiver<Vec<u8>>,
+    /// Lines that were taken from `replies` and have yet to be read.
+    backlog: VecDeque<Result<Vec<u8>, RecvTimeoutError>>,
 }
 
 impl Process {
@@ -60,6 +63,7 @@ impl Process {
             child,
             commands: Some(commands),
             replies,
+            backlog: VecDeque::new(),
         })
     }
 
@@ -74,12 +78,42 @@ impl Process {
         timeout: Duration,
         progress: &Progress,
     ) -> Result<T, SearchError> {
-        if let Some(commands) = &self.commands {
-            // If the program is gone, the wait for its reply says how it went.
-            commands
-                .send(format!("{}\n", serde_json::json!(command)))
-                .ok();
+        self.send(std::slice::from_ref(command));
+        self.answer(command, timeout, progress)
+    }
+
+    /// Sends all of `commands` at once. The replies are parsed only when the last has come, so
+    /// that the program has the machine to itself.
+    pub fn ask_all<T: DeserializeOwned>(
+        &mut self,
+        commands: &[Command],
+        timeout: Duration,
+    ) -> Vec<Result<T, SearchError>> {
+        self.send(commands);
+        while self.backlog.len() < commands.len() && self.backlog.back().is_none_or(Result::is_ok) {
+            self.backlog.push_back(self.replies.recv_timeout(timeout));
         }
+        let answer = |command| match self.has_ended() {
+            true => Err(SearchError::Failed("the program was ended".into())),
+            false => self.answer(command, timeout, &|_| {}),
+        };
+        commands.iter().map(answer).collect()
+    }
+
+    fn send(&self, commands: &[Command]) {
+        let line = |command| format!("{}\n", serde_json::json!(command));
+        if let Some(sender) = &self.commands {
+            // If the program is gone, the wait for its reply says how it went.
+            sender.send(commands.iter().map(line).collect()).ok();
+        }
+    }
+
+    fn answer<T: DeserializeOwned>(
+        &mut self,
+        command: &Command,
+        timeout: Duration,
+        progress: &Progress,
+    ) -> Result<T, SearchError> {
         loop {
             return Err(match self.reply(timeout).map_err(SearchError::Failed)? {
                 Reply::Progress(done) if matches!(command, Command::Load(_)) => {
@@ -102,7 +136,8 @@ impl Process {
     }
 
     fn reply(&mut self, timeout: Duration) -> Result<Reply, String> {
-        let trouble = match self.replies.recv_timeout(timeout) {
+        let line = self.backlog.pop_front();
+        let trouble = match line.unwrap_or_else(|| self.replies.recv_timeout(timeout)) {
             Ok(line) => match serde_json::from_slice(&line) {
                 Ok(reply) => return Ok(reply),
                 Err(_) => format!(
