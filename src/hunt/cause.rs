@@ -68,7 +68,7 @@ pub(super) fn generalize(message: &str) -> String {
         };
         [
             rule(r"^HTTP \d+: \w+: ", ""),
-            rule(r#"\[[^\]]*\]+|`[^`]*`|"[^"]*""#, "_"),
+            rule(r#"\[.*\]|`[^`]*`|"[^"]*""#, "_"),
             rule(r"-?\b\d[\w.:+-]*", "N"),
             rule(r"\s+", " "),
         ]
@@ -81,6 +81,18 @@ pub(super) fn generalize(message: &str) -> String {
     String::from_iter(general.chars().take(GENERAL_CHARS))
         .trim()
         .to_owned()
+}
+
+/// A reason that requests share, whatever their values.
+pub(super) fn without_numbers(reason: &str) -> String {
+    let word = |word| {
+        if str::parse::<f64>(word).is_ok() {
+            "N"
+        } else {
+            word
+        }
+    };
+    reason.split(' ').map(word).join(" ")
 }
 
 #[cfg(test)]

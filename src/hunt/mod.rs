@@ -45,8 +45,12 @@ use shrink::{Budget, Shrinker};
 pub use trial::{Failure, Specimen};
 use trial::{Loaded, Outcome};
 
-/// How many failures with one symptom are looked into on one index. The rest are only counted.
+/// How many failures with one symptom are looked into on one index, if nothing seen so far explains
+/// them. Of those that something does, one is. The rest are only counted.
 const SHRINKS_FOR_A_SYMPTOM: u32 = 4;
+/// The most documents of the first indexes. What they show is cheap to shrink, and costs little
+/// when a large index shows it again.
+const OPENING_DOCS: [usize; 10] = [30, 30, 30, 30, 30, 30, 400, 400, 400, 400];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -219,7 +223,16 @@ impl<'a> Hunt<'a> {
     }
 
     fn explore(&mut self, seed: u64, deadline: Instant) -> anyhow::Result<()> {
-        let dataset = RandomIndex::generate(seed, &self.profile).dataset()?;
+        let opening = OPENING_DOCS.get(self.coverage.indexes as usize);
+        let max_docs = self.profile.max_docs.min(*opening.unwrap_or(&usize::MAX));
+        let dataset = RandomIndex::generate(
+            seed,
+            &Profile {
+                max_docs,
+                ..self.profile
+            },
+        )
+        .dataset()?;
         self.coverage.indexes += 1;
         match Loaded::new(self.target, &self.info, &dataset) {
             Ok(loaded) => return self.search(&loaded, seed, deadline),
@@ -241,7 +254,7 @@ impl<'a> Hunt<'a> {
         let dataset = &loaded.dataset;
         let mut requests = Requests::new(dataset, seed, &self.profile)?;
         let index_features = features::of_index(dataset);
-        let mut shrinks = BTreeMap::<String, (u32, Cause)>::new();
+        let mut shrinks = BTreeMap::new();
         let mut next_page = None;
         for turn in 0..self.requests_for(dataset.write_count()) {
             let search = next_page.take().unwrap_or_else(|| requests.draw());
@@ -254,20 +267,14 @@ impl<'a> Hunt<'a> {
                     next_page = response.and_then(|page| requests.follow(&search, &page()));
                 }
                 Outcome::Right(_) => {}
-                Outcome::Wrong(failure) => match shrinks.get(&failure.symptom) {
-                    Some((SHRINKS_FOR_A_SYMPTOM.., cause)) => self.count_again(cause),
-                    earlier => {
-                        let done = earlier.map_or(0, |earlier| earlier.0);
-                        let symptom = failure.symptom.clone();
-                        let specimen = Specimen {
-                            dataset: dataset.clone(),
-                            search: search.clone(),
-                            failure,
-                        };
-                        let cause = self.enqueue(shrink_request::shrink(loaded, specimen));
-                        shrinks.insert(symptom, (done + 1, cause));
-                    }
-                },
+                Outcome::Wrong(failure) => {
+                    let specimen = Specimen {
+                        dataset: dataset.clone(),
+                        search: search.clone(),
+                        failure,
+                    };
+                    self.look_into(loaded, specimen, &mut shrinks);
+                }
             }
             self.coverage.checked += 1;
             for feature in features::of_request(&search).iter().chain(&index_features) {
@@ -280,17 +287,49 @@ impl<'a> Hunt<'a> {
         Ok(())
     }
 
+    /// `shrinks` counts those done on this index, by symptom and by whether it seemed familiar.
+    fn look_into(
+        &mut self,
+        loaded: &Loaded,
+        specimen: Specimen,
+        shrinks: &mut BTreeMap<(String, bool), u32>,
+    ) {
+        let cause = Cause::of_request(&specimen);
+        let seen = self.resolved.keys().chain(self.queue.keys());
+        let familiar = seen
+            .filter(|key| key.covers(&cause))
+            .max_by_key(|key| key.features.len())
+            .cloned();
+        let allowed = match familiar {
+            Some(_) if specimen.failure.is_error => 0,
+            Some(_) => 1,
+            None => SHRINKS_FOR_A_SYMPTOM,
+        };
+        let done = shrinks
+            .entry((cause.symptom, familiar.is_some()))
+            .or_default();
+        if *done < allowed {
+            *done += 1;
+            self.enqueue(shrink_request::shrink(loaded, specimen));
+        } else if let Some(key) = familiar {
+            self.count_again(&key);
+        }
+    }
+
     /// Enough to repay the load. In process, the oracle's time grows with the index and the rest
     /// hardly does, so large indexes get fewer.
     fn requests_for(&self, docs: u64) -> u64 {
         match self.profile.portable {
-            true => (60 + docs / 10).min(250),
+            true => (150 + docs / 10).min(300),
             false => (100_000 / docs.max(1)).clamp(40, 800),
         }
     }
 
     fn count_unsupported(&mut self, what: &str) {
-        tally(&mut self.coverage.unsupported, &cause::generalize(what));
+        tally(
+            &mut self.coverage.unsupported,
+            &cause::without_numbers(what),
+        );
     }
 
     fn count_again(&mut self, cause: &Cause) {
@@ -303,8 +342,8 @@ impl<'a> Hunt<'a> {
         }
     }
 
-    /// Keeps the smallest failure of each key that has not been shrunk yet, and returns the key.
-    fn enqueue(&mut self, specimen: Specimen) -> Cause {
+    /// Keeps the smallest failure of each key that has not been shrunk yet.
+    fn enqueue(&mut self, specimen: Specimen) {
         let cause = Cause::of_request(&specimen);
         match self.queue.get_mut(&cause) {
             _ if self.resolved.contains_key(&cause) => {}
@@ -322,7 +361,6 @@ impl<'a> Hunt<'a> {
             }
         }
         self.count_again(&cause);
-        cause
     }
 
     /// A finding whose request uses nothing that a waiting failure's does not.

@@ -1,7 +1,9 @@
 //! Shrinks a failure's index and request in turn. Every step is confirmed on a fresh index.
 
+use std::collections::HashSet;
 use std::time::{Duration, Instant};
 
+use serde_json::json;
 use tiebreak_model::{LoadError, Target, TargetInfo};
 use tiebreak_workloads::random::RandomIndex;
 
@@ -39,6 +41,8 @@ pub(super) struct Shrinker<'a> {
     info: &'a TargetInfo,
     loads_left: u32,
     deadline: Instant,
+    /// Different edits often lead to one case.
+    tried: HashSet<blake3::Hash>,
 }
 
 /// The smallest failing case so far.
@@ -55,13 +59,17 @@ impl<'a> Shrinker<'a> {
             target,
             info,
             loads_left: budget.loads,
+            tried: HashSet::new(),
             deadline: Instant::now() + budget.time,
         }
     }
 
     /// `None` if a fresh index does not fail.
     pub fn shrink(mut self, specimen: &Specimen) -> Option<Specimen> {
-        let Some(mut best) = self.reproduce(editable(&specimen.dataset, MOST_DOCS)?, specimen)
+        let whole = editable(&specimen.dataset, MOST_DOCS)?;
+        let Some(mut best) = self
+            .guess(&whole, specimen)
+            .or_else(|| self.reproduce(whole, specimen))
         else {
             // Too large to edit, and its start is not enough.
             return (specimen.dataset.corpus.doc_count() > MOST_DOCS).then(|| specimen.clone());
@@ -78,6 +86,20 @@ impl<'a> Shrinker<'a> {
                 return Some(best.specimen);
             }
         }
+    }
+
+    /// Most faults need no layout and hardly any documents, and a guess at that saves many loads.
+    fn guess(&self, whole: &RandomIndex, specimen: &Specimen) -> Option<Best> {
+        let mut plain = whole.clone();
+        EDITS[0](&mut plain, &specimen.search);
+        let docs = plain.docs.len();
+        let mut counts = [4, 24, 200].into_iter().filter(|count| count * 2 <= docs);
+        counts.find_map(|count| {
+            self.reproduce(
+                keep_docs(&plain, |position| position % (docs / count) == 0),
+                specimen,
+            )
+        })
     }
 
     fn simplify(&mut self, best: &mut Best) {
@@ -125,7 +147,20 @@ impl<'a> Shrinker<'a> {
     }
 
     fn attempt(&mut self, best: &mut Best, index: RandomIndex) -> bool {
-        if index == best.index || self.is_spent() {
+        let case = || {
+            json!([
+                index.index_body,
+                index.docs,
+                index.layout,
+                best.specimen.search
+            ])
+        };
+        if index == best.index
+            || self.is_spent()
+            || !self
+                .tried
+                .insert(blake3::hash(case().to_string().as_bytes()))
+        {
             return false;
         }
         self.loads_left -= 1;

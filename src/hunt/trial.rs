@@ -113,9 +113,10 @@ impl Loaded {
         let expectation = self.oracle.expect(search, self.info.rules);
         // Such a target may answer what the oracle refuses, and millions of buckets could kill it.
         if let (Err(why), false) = (expectation.response(), self.info.promises.exact) {
-            return Ok(Outcome::Unsupported(format!(
-                "the oracle refuses it: {why}"
-            )));
+            return Ok(Outcome::Unsupported(match why {
+                SearchError::Unsupported(what) => what.clone(),
+                _ => format!("the oracle refuses it: {why}"),
+            }));
         }
         let answer = catching(|| self.searcher.search(search), SearchError::Failed);
         let verdict = expectation.judge(
