@@ -19,6 +19,8 @@ pub struct Finding {
     pub docs: u64,
     /// How many cases showed it.
     pub occurrences: u64,
+    /// The names of causes that only add details to this one, and are most likely the same fault.
+    pub variants: Vec<String>,
     /// A shell command that shows it again.
     pub replay: Option<String>,
     /// Whether it is listed as known, so that it fails nothing.

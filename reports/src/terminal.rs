@@ -159,6 +159,12 @@ pub fn finding(finding: &Finding) -> String {
         "WRONG"
     };
     let mut lines = vec![format!("{label} {name} on {target}: {summary}")];
+    lines.extend(
+        finding
+            .variants
+            .iter()
+            .map(|variant| format!("    also as {variant}")),
+    );
     lines.extend(finding.diff.lines().map(|line| format!("    {line}")));
     lines.extend(
         finding

@@ -12,10 +12,10 @@ use super::arguments::*;
 use super::print;
 use super::results::ResultsFolder;
 use crate::exit::Exit;
-use crate::hunt::{Accepted, Folders, Found, Hunt, Options};
-use crate::machine;
+use crate::hunt::{Accepted, Folders, Hunt, Options};
 use crate::session::{Entrant, RECORDING, Session};
 use crate::targets::TargetSpec;
+use crate::{machine, progress};
 
 const HUNT_OUT: &str = "tiebreak-findings";
 
@@ -118,42 +118,12 @@ impl Arguments {
                 .map_or(defaults.max_docs, |docs| docs as usize),
             max_shards: arguments.shards,
         };
-        let finding = |found: &Found| {
-            let name = found.cause.to_string();
-            Finding {
-                target: entrant.name.clone(),
-                replay: Some(folders.replay(&name)),
-                ..found.finding()
-            }
-        };
         let mut hunt =
             Hunt::new(entrant.target.as_ref(), options).with_context(|| entrant.name.clone())?;
-        let mut save = |found: &Found| {
-            folders.save(
-                &finding(found),
-                &found.specimen.dataset,
-                &found.specimen.search,
-            )
-        };
-        let ended = hunt.run(dataset, &mut save);
-        run.findings.extend(hunt.findings.iter().map(finding));
-        for found in &hunt.unconfirmed {
-            let name = format!("unconfirmed {}", found.cause);
-            let warning = format!(
-                "{name}: not seen again on a fresh index. {}",
-                folders.replay(&name)
-            );
-            crate::progress::note(&format!("warning: {warning}"));
-            run.warnings.push(warning);
-            folders.save(
-                &Finding {
-                    name,
-                    ..found.finding()
-                },
-                &found.specimen.dataset,
-                &found.specimen.search,
-            )?;
-        }
+        let ended = hunt.run(dataset, &mut |found| {
+            folders.save_found(found, found.cause.to_string()).map(drop)
+        });
+        record_findings(run, &hunt, folders)?;
         run.hunt = Some(tiebreak_reports::Hunt {
             target: entrant.name.clone(),
             ..hunt.coverage
@@ -161,6 +131,31 @@ impl Arguments {
         machine::finish_run(run);
         ended.with_context(|| entrant.name.clone())
     }
+}
+
+/// Findings were saved side by side as they came. Variants now move inside their finding.
+fn record_findings(run: &mut Run, hunt: &Hunt, folders: &Folders) -> anyhow::Result<()> {
+    for (found, variants) in hunt.groups() {
+        let mut finding = folders.save_found(found, found.cause.to_string())?;
+        let inside = folders.variants_of(&finding.name);
+        for variant in variants {
+            let Finding { name, .. } = inside.save_found(variant, variant.cause.to_string())?;
+            folders.remove(&name);
+            finding.variants.push(name);
+        }
+        run.findings.push(finding);
+    }
+    for found in &hunt.unconfirmed {
+        let Finding { name, replay, .. } =
+            folders.save_found(found, format!("unconfirmed {}", found.cause))?;
+        let warning = format!(
+            "{name}: not seen again on a fresh index. {}",
+            replay.unwrap_or_default()
+        );
+        progress::note(&format!("warning: {warning}"));
+        run.warnings.push(warning);
+    }
+    Ok(())
 }
 
 /// Saves each case that the target got wrong, on the workload's whole index.

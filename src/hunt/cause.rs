@@ -41,6 +41,12 @@ impl Cause {
         self.symptom == other.symptom && (self.is_error || self.features.is_subset(&other.features))
     }
 
+    /// Whether `other` is this cause with details added, and so most likely the same fault.
+    pub(super) fn has_variant(&self, other: &Self) -> bool {
+        let mut added = other.features.difference(&self.features);
+        self.covers(other) && !other.covers(self) && added.all(|name| features::is_detail(name))
+    }
+
     /// An error's message names its cause, whatever request led to it.
     pub(super) fn is_same(&self, other: &Self) -> bool {
         self.covers(other) && other.covers(self)
@@ -68,7 +74,7 @@ pub(super) fn generalize(message: &str) -> String {
         };
         [
             rule(r"^HTTP \d+: \w+: ", ""),
-            rule(r#"\[.*\]|`[^`]*`|"[^"]*""#, "_"),
+            rule(r#"\[[^\]]*\]+|"[^"]*""#, "_"),
             rule(r"-?\b\d[\w.:+-]*", "N"),
             rule(r"\s+", " "),
         ]

@@ -46,6 +46,20 @@ pub fn of_request(search: &Search) -> Features {
     features
 }
 
+/// Whether a feature often just steers a request on to a faulty path that a plainer one also takes.
+pub fn is_detail(feature: &str) -> bool {
+    let kinds = [
+        " query",
+        " sub-aggregation",
+        "query_then_fetch",
+        "_source",
+        "track_scores",
+        "segments",
+        "merges",
+    ];
+    OPTIONS.contains(&feature) || kinds.iter().any(|kind| feature.ends_with(kind))
+}
+
 fn entries(value: &Value) -> impl Iterator<Item = (&String, &Value)> {
     value.as_object().into_iter().flatten()
 }
@@ -112,10 +126,9 @@ fn add_aggregations(features: &mut Features, parent: &Value, is_nested: bool) {
                 _ => add_options(features, options),
             }
             let sources = one_or_many(&options["sources"]).iter().flat_map(entries);
-            for (kind, options) in sources.flat_map(|(_, source)| entries(source)) {
-                features.insert(format!("{kind} source"));
-                add_options(features, options);
-            }
+            sources
+                .flat_map(|(_, source)| entries(source))
+                .for_each(|(_, options)| add_options(features, options));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! Saves a finding as a workload folder, with its diff and the ways to replay it.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use itertools::Itertools;
 use tiebreak_model::{Dataset, Rules, Search, Target, TargetInfo};
@@ -9,26 +10,29 @@ use tiebreak_reports::output::{self, FileKind};
 use tiebreak_reports::units::printable;
 use tiebreak_workloads::{Case, Workload};
 
+use super::Found;
 use crate::machine::shell_words;
 use crate::targets::{DEFAULT_TIMEOUT, Http, TargetKind, TargetSpec};
 
 /// What [`FileKind::Finding`] is known by.
 const MARK: &str = "tiebreak finding";
 const NAMES_FILE: &str = "findings.txt";
+const FILES: &str =
+    "index.json docs.ndjson cases.ndjson layout.json .tiebreak-workload finding.txt replay.sh";
 const SLUG_CHARS: usize = 60;
 /// A script holds every document, and has to stay readable by a shell.
 const MOST_SCRIPTED_WRITES: u64 = 200_000;
 
 /// Where one target's findings go.
 pub struct Folders<'a> {
-    out: &'a Path,
+    out: PathBuf,
     target: &'a TargetSpec,
     info: TargetInfo,
-    http: Option<Http>,
+    http: Option<Arc<Http>>,
 }
 
 impl<'a> Folders<'a> {
-    pub fn new(out: &'a Path, target: &'a TargetSpec, info: TargetInfo) -> anyhow::Result<Self> {
+    pub fn new(out: &Path, target: &'a TargetSpec, info: TargetInfo) -> anyhow::Result<Self> {
         output::check(&out.join(NAMES_FILE), FileKind::Finding)?;
         let http = match &target.kind {
             TargetKind::Http(url) => Some(Http::new(url, DEFAULT_TIMEOUT)?),
@@ -37,10 +41,10 @@ impl<'a> Folders<'a> {
         // Scripts depend on the server's version, and a finding may be that it went down.
         http.as_ref().map(Http::info);
         Ok(Self {
-            out,
+            out: out.to_owned(),
             target,
             info,
-            http,
+            http: http.map(Arc::new),
         })
     }
 
@@ -52,6 +56,18 @@ impl<'a> Folders<'a> {
             words.extend(["--rules", "opensearch"]);
         }
         shell_words(words)
+    }
+
+    /// Saves what a hunt found, and returns it as the run file holds it.
+    pub fn save_found(&self, found: &Found, name: String) -> anyhow::Result<Finding> {
+        let finding = Finding {
+            target: self.target.name.clone(),
+            replay: Some(self.replay(&name)),
+            name,
+            ..found.finding()
+        };
+        self.save(&finding, &found.specimen.dataset, &found.specimen.search)?;
+        Ok(finding)
     }
 
     pub fn save(
@@ -83,11 +99,31 @@ impl<'a> Folders<'a> {
         Ok(())
     }
 
+    /// Where the variants of a finding go.
+    pub fn variants_of(&self, name: &str) -> Self {
+        Self {
+            out: self.folder(name).join("variants"),
+            info: self.info.clone(),
+            http: self.http.clone(),
+            ..*self
+        }
+    }
+
+    /// Takes back what [`Folders::save`] has just written, and leaves anything else.
+    pub fn remove(&self, name: &str) {
+        let folder = self.folder(name);
+        for file in FILES.split(' ') {
+            std::fs::remove_file(folder.join(file)).ok();
+        }
+        std::fs::remove_dir(folder).ok();
+    }
+
     /// Lists the findings in the form that `--accepted` reads.
     pub fn save_names(&self, findings: &[Finding]) -> anyhow::Result<()> {
         let names = findings
             .iter()
-            .map(|finding| printable(&finding.name) + "\n");
+            .flat_map(|finding| finding.variants.iter().chain([&finding.name]));
+        let names = names.map(|name| printable(name) + "\n");
         let text = format!(
             "# {MARK}s, as --accepted reads them\n{}",
             names.sorted().join("")

@@ -24,6 +24,7 @@ mod folder;
 mod shrink;
 mod shrink_index;
 mod shrink_request;
+mod triage;
 mod trial;
 
 use std::collections::BTreeMap;
@@ -41,13 +42,10 @@ use crate::progress::Step;
 pub use accepted::Accepted;
 pub use cause::Cause;
 pub use folder::Folders;
-use shrink::{Budget, Shrinker};
+use shrink::Budget;
 pub use trial::{Failure, Specimen};
 use trial::{Loaded, Outcome};
 
-/// How many failures with one symptom are looked into on one index, if nothing seen so far explains
-/// them. Of those that something does, one is. The rest are only counted.
-const SHRINKS_FOR_A_SYMPTOM: u32 = 4;
 /// The most documents of the first indexes. What they show is cheap to shrink, and costs little
 /// when a large index shows it again.
 const OPENING_DOCS: [usize; 10] = [30, 30, 30, 30, 30, 30, 400, 400, 400, 400];
@@ -287,35 +285,6 @@ impl<'a> Hunt<'a> {
         Ok(())
     }
 
-    /// `shrinks` counts those done on this index, by symptom and by whether it seemed familiar.
-    fn look_into(
-        &mut self,
-        loaded: &Loaded,
-        specimen: Specimen,
-        shrinks: &mut BTreeMap<(String, bool), u32>,
-    ) {
-        let cause = Cause::of_request(&specimen);
-        let seen = self.resolved.keys().chain(self.queue.keys());
-        let familiar = seen
-            .filter(|key| key.covers(&cause))
-            .max_by_key(|key| key.features.len())
-            .cloned();
-        let allowed = match familiar {
-            Some(_) if specimen.failure.is_error => 0,
-            Some(_) => 1,
-            None => SHRINKS_FOR_A_SYMPTOM,
-        };
-        let done = shrinks
-            .entry((cause.symptom, familiar.is_some()))
-            .or_default();
-        if *done < allowed {
-            *done += 1;
-            self.enqueue(shrink_request::shrink(loaded, specimen));
-        } else if let Some(key) = familiar {
-            self.count_again(&key);
-        }
-    }
-
     /// Enough to repay the load. In process, the oracle's time grows with the index and the rest
     /// hardly does, so large indexes get fewer.
     fn requests_for(&self, docs: u64) -> u64 {
@@ -330,102 +299,6 @@ impl<'a> Hunt<'a> {
             &mut self.coverage.unsupported,
             &cause::without_numbers(what),
         );
-    }
-
-    fn count_again(&mut self, cause: &Cause) {
-        let known = self
-            .resolved
-            .get(cause)
-            .map(|&known| &mut self.findings[known]);
-        if let Some(found) = known.or(self.queue.get_mut(cause)) {
-            found.occurrences += 1;
-        }
-    }
-
-    /// Keeps the smallest failure of each key that has not been shrunk yet.
-    fn enqueue(&mut self, specimen: Specimen) {
-        let cause = Cause::of_request(&specimen);
-        match self.queue.get_mut(&cause) {
-            _ if self.resolved.contains_key(&cause) => {}
-            Some(waiting) if specimen.size() < waiting.specimen.size() => {
-                waiting.specimen = specimen
-            }
-            Some(_) => {}
-            None => {
-                let waiting = Found {
-                    cause: cause.clone(),
-                    specimen,
-                    occurrences: 0,
-                };
-                self.queue.insert(cause.clone(), waiting);
-            }
-        }
-        self.count_again(&cause);
-    }
-
-    /// A finding whose request uses nothing that a waiting failure's does not.
-    fn explanation(&self, waiting: &Cause) -> Option<usize> {
-        let explains = |found: &Found| Cause::of_request(&found.specimen).covers(waiting);
-        self.findings.iter().position(explains)
-    }
-
-    fn next_waiting(&mut self) -> Option<Found> {
-        let urgency = |found: &&Found| {
-            let is_explained = self.explanation(&found.cause).is_some();
-            (
-                is_explained,
-                found.cause.features.len(),
-                found.specimen.size(),
-            )
-        };
-        let key = self.queue.values().min_by_key(urgency)?.cause.clone();
-        self.queue.remove(&key)
-    }
-
-    fn resolve(
-        &mut self,
-        waiting: Found,
-        budget: Budget,
-        step: &Step,
-        listener: &mut Listener,
-    ) -> anyhow::Result<()> {
-        let Some(specimen) =
-            Shrinker::new(self.target, &self.info, budget).shrink(&waiting.specimen)
-        else {
-            self.unconfirmed.push(waiting);
-            return Ok(());
-        };
-        let cause = Cause::of(&specimen);
-        let place = match self
-            .findings
-            .iter()
-            .position(|found| found.cause.is_same(&cause))
-        {
-            Some(place) => {
-                let found = &mut self.findings[place];
-                if specimen.size() < found.specimen.size() {
-                    found.specimen = specimen;
-                    listener(found)?;
-                }
-                place
-            }
-            None => {
-                step.note(&format!(
-                    "Found {cause} ({})",
-                    plural(specimen.size().0 as usize, "document")
-                ));
-                self.findings.push(Found {
-                    cause,
-                    specimen,
-                    occurrences: 0,
-                });
-                listener(&self.findings[self.findings.len() - 1])?;
-                self.findings.len() - 1
-            }
-        };
-        self.findings[place].occurrences += waiting.occurrences;
-        self.resolved.insert(waiting.cause, place);
-        Ok(())
     }
 }
 

@@ -62,10 +62,8 @@ impl Failure {
             StrayHit | RepeatedHit | HitBeforeCursor | HitOrder | HitCount | WrongHits => {
                 "wrong hits".into()
             }
-            MissingBucket | StrayBucket | BucketCount | BucketOrder | OtherCount | Interval => {
-                "wrong buckets".into()
-            }
-            Metric => "wrong metric".into(),
+            MissingBucket | StrayBucket | BucketCount | BucketOrder | OtherCount | Interval
+            | Metric => "wrong aggregation".into(),
             other => other.to_string(),
         };
         Self {

@@ -3,8 +3,8 @@
 
 use foldhash::{HashMap, HashSet};
 use tiebreak_model::{
-    Aggregation, AggregationResult, Bucket, BucketOrder, Order, OrderBy, Rules, SignificantTerms,
-    Terms,
+    Aggregation, AggregationKind, AggregationResult, Bucket, BucketOrder, Order, OrderBy, Rules,
+    SignificantTerms, Terms,
 };
 
 use super::aggregations::{Walk, bucket_path, check_order, describe, wrong_shape};
@@ -52,7 +52,7 @@ impl<'a> Walk<'a> {
             frequent_total += if is_frequent { count } else { 0 };
             if listed.contains(&group.key) {
                 members.insert(group.key, group.docs);
-            } else if is_frequent {
+            } else if is_frequent && (count > 0 || !self.may_omit_unused(terms)) {
                 let ranked = self.at_its_worst(group, &terms.order, subs);
                 if contender
                     .as_ref()
@@ -149,6 +149,15 @@ impl<'a> Walk<'a> {
                 .as_ref()
                 .is_some_and(|missing| is_key(missing.into()))
                 || was_written())
+    }
+
+    /// Under a parent bucket, unused terms come only from the shards that have that bucket.
+    fn may_omit_unused(&self, terms: &Terms) -> bool {
+        let scope = self.judge.scope;
+        let is_this = |top: &Aggregation| matches!(&top.kind, AggregationKind::Terms(top) if std::ptr::eq(top, terms));
+        !self.judge.promises.exact
+            && scope.table.shard_count() > 1
+            && !scope.request.aggregations.iter().any(is_this)
     }
 
     /// Ranks `group` with each inexact figure as unfavourable as it is allowed to be.

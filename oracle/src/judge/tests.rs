@@ -402,3 +402,21 @@ fn a_mismatch_prints_as_a_short_diff() {
          + actual:   [#4 [5]] (1 in all)"
     );
 }
+
+/// As OpenSearch 3.5.0 does.
+#[test]
+fn a_bucket_may_lack_the_unused_terms_of_other_shards() {
+    let docs = json!([{"n": 1, "k": "x"}, {"n": 2, "k": "y"}]);
+    let fixture = Fixture::with(json!({"number_of_shards": 2}), json!({}), docs);
+    let unused = json!({"terms": {"field": "k", "min_doc_count": 0}});
+    let nested = aggregate(json!({"terms": {"field": "n"}, "aggs": {"a": unused}}));
+    let verdicts = kinds(&fixture, nested, |answer| {
+        if let AggregationResult::Terms { buckets, .. } = &mut buckets(answer)[0].subs[0] {
+            buckets.pop();
+        }
+    });
+    assert_eq!(verdicts, [Some(Kind::MissingBucket), None]);
+    let top = json!({"query": {"term": {"n": 1}}, "aggs": {"a": unused}});
+    let verdicts = kinds(&fixture, top, |answer| drop(buckets(answer).pop()));
+    assert_eq!(verdicts, [Some(Kind::MissingBucket); 2]);
+}
