@@ -73,7 +73,7 @@ pub(super) fn generalize(message: &str) -> String {
             )
         };
         [
-            rule(r"^HTTP \d+: \w+: ", ""),
+            rule(r"^HTTP \d+: (\w+: )?", ""),
             rule(r#"\[[^\]]*\]+|"[^"]*""#, "_"),
             rule(r"-?\b\d[\w.:+-]*", "N"),
             rule(r"\s+", " "),

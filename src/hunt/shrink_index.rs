@@ -147,7 +147,9 @@ fn sources(index: &mut RandomIndex) -> impl Iterator<Item = &mut Map<String, Val
 fn remove_unused_fields(index: &mut RandomIndex, search: &Search) {
     let text = format!(
         "{} {} {:?}",
-        search.body, index.index_body["settings"], index.layout.route_by
+        without_aggregation_names(&search.body),
+        index.index_body["settings"],
+        index.layout.route_by
     );
     let words: BTreeSet<_> = text
         .split(|c: char| !c.is_alphanumeric() && !"._@".contains(c))
@@ -162,6 +164,15 @@ fn remove_unused_fields(index: &mut RandomIndex, search: &Search) {
         properties.retain(is_used);
     }
     sources(index).for_each(|source| source.retain(is_used));
+}
+
+fn without_aggregation_names(parent: &Value) -> Value {
+    let mut parent = parent.clone();
+    if let Some(named) = parent.get_mut("aggs") {
+        let aggregations = named.as_object().into_iter().flat_map(Map::values);
+        *named = aggregations.map(without_aggregation_names).collect();
+    }
+    parent
 }
 
 /// Leaves each field one value or none.

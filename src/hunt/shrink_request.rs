@@ -167,10 +167,18 @@ fn inner_parts(value: &Value, key: &str) -> Vec<Value> {
             .collect::<Vec<_>>()
     };
     if key == "aggs" {
-        return values(value)
+        let aggregations = values(value);
+        let inner = aggregations
             .iter()
-            .filter_map(|outer| outer.get("aggs").cloned())
-            .collect();
+            .filter_map(|outer| outer.get("aggs").cloned());
+        let options = aggregations.iter().flat_map(values);
+        let counts = options.filter_map(|options| {
+            Some(json!({"a": {"value_count": {"field": options.get("field")?}}}))
+        });
+        let is_count = aggregations
+            .iter()
+            .all(|one| one.get("value_count").is_some());
+        return inner.chain(counts.filter(|_| !is_count)).collect();
     }
     let compound = ["bool", "constant_score", "dis_max"]
         .iter()
@@ -180,7 +188,8 @@ fn inner_parts(value: &Value, key: &str) -> Vec<Value> {
         .flat_map(|clause| clause.as_array().cloned().unwrap_or(vec![clause]))
         .filter(Value::is_object)
         .collect();
-    if key == "filter" && value.is_object() && value.get("match_all").is_none() {
+    // One plain query or aggregation in place of any other makes like faults look alike.
+    if matches!(key, "filter" | "query") && value.is_object() && value.get("match_all").is_none() {
         parts.insert(0, json!({"match_all": {}}));
     }
     parts

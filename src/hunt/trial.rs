@@ -63,7 +63,7 @@ impl Failure {
                 "wrong hits".into()
             }
             MissingBucket | StrayBucket | BucketCount | BucketOrder | OtherCount | Interval
-            | Metric => "wrong aggregation".into(),
+            | Metric | Significance => "wrong aggregation".into(),
             other => other.to_string(),
         };
         Self {

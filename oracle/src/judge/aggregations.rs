@@ -58,6 +58,13 @@ impl<'a> Walk<'a> {
         )?;
         for (aggregation, actual) in requested.iter().zip(actual) {
             self.check_one(aggregation, docs, actual)
+                .or_else(|mismatch| {
+                    if self.may_round(&aggregation.kind, docs) {
+                        Ok(())
+                    } else {
+                        Err(mismatch)
+                    }
+                })
                 .map_err(|mut mismatch| {
                     mismatch
                         .aggregation

@@ -1,6 +1,8 @@
 //! Judges metrics, and says how far a sum may stray.
 
-use tiebreak_model::{AggregationKind, AggregationResult, Metric, Rules, Stat, Values};
+use tiebreak_model::{
+    AggregationKind, AggregationResult, FieldKind, Metric, Rules, Scalar, Stat, Values,
+};
 
 use super::MismatchKind as Kind;
 use super::aggregations::{Walk, wrong_shape};
@@ -38,6 +40,38 @@ impl<'a> Walk<'a> {
             }
             _ => Err(wrong_shape(actual)),
         }
+    }
+
+    /// OpenSearch documents that aggregations are approximate for integers from 2^53 up. It shows in
+    /// a range's bounds, a `missing` value, and the cardinality of an `unsigned_long`.
+    pub(super) fn may_round(&self, kind: &'a AggregationKind, docs: &[Doc]) -> bool {
+        let fields = &self.judge.scope.table.dataset.mapping.fields;
+        let kind_of = |values: &Values| values.field.map(|id| fields[id].kind);
+        let is_vast = |number: f64| number.is_finite() && number.abs() >= EXACT_INTEGERS;
+        let has_vast_missing = |values: &Values| matches!(values.missing, Some(Scalar::Int(number)) if is_vast(number as f64));
+        let is_rounded = match kind {
+            AggregationKind::Range { values, ranges } => {
+                matches!(
+                    kind_of(values),
+                    Some(FieldKind::Long | FieldKind::UnsignedLong)
+                ) && ranges
+                    .iter()
+                    .any(|range| is_vast(range.from) || is_vast(range.to))
+            }
+            AggregationKind::Terms(terms) => terms.sources.iter().any(has_vast_missing),
+            AggregationKind::Cardinality(values)
+                if kind_of(values) == Some(FieldKind::UnsignedLong) =>
+            {
+                self.oracle
+                    .summary(values, docs)
+                    .stats
+                    .max
+                    .is_some_and(is_vast)
+            }
+            AggregationKind::Cardinality(values) => has_vast_missing(values),
+            _ => false,
+        };
+        is_rounded && !self.judge.promises.exact && self.judge.rules == Rules::OpenSearch
     }
 
     fn check_statistics(

@@ -52,7 +52,7 @@ impl<'a> Walk<'a> {
             frequent_total += if is_frequent { count } else { 0 };
             if listed.contains(&group.key) {
                 members.insert(group.key, group.docs);
-            } else if is_frequent && (count > 0 || !self.may_omit_unused(terms)) {
+            } else if is_frequent && (count > 0 || !self.may_omit_unused(terms, docs)) {
                 let ranked = self.at_its_worst(group, &terms.order, subs);
                 if contender
                     .as_ref()
@@ -152,11 +152,11 @@ impl<'a> Walk<'a> {
     }
 
     /// Under a parent bucket, unused terms come only from the shards that have that bucket.
-    fn may_omit_unused(&self, terms: &Terms) -> bool {
+    fn may_omit_unused(&self, terms: &Terms, docs: &[Doc]) -> bool {
         let scope = self.judge.scope;
         let is_this = |top: &Aggregation| matches!(&top.kind, AggregationKind::Terms(top) if std::ptr::eq(top, terms));
         !self.judge.promises.exact
-            && scope.table.shard_count() > 1
+            && (scope.table.shard_count() > 1 || docs.is_empty())
             && !scope.request.aggregations.iter().any(is_this)
     }
 

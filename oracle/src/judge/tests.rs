@@ -420,3 +420,20 @@ fn a_bucket_may_lack_the_unused_terms_of_other_shards() {
     let verdicts = kinds(&fixture, top, |answer| drop(buckets(answer).pop()));
     assert_eq!(verdicts, [Some(Kind::MissingBucket); 2]);
 }
+
+/// OpenSearch 3.5.0 gives the key -9223372036854775808 for the first.
+#[test]
+fn opensearch_may_round_only_integers_past_53_bits() {
+    let fixture = Fixture::with(json!({}), json!({}), json!([{}]));
+    for (missing, may_round) in [(i64::MIN + 1, true), (1 - (1 << 53), false)] {
+        let mut expectation = fixture.expect(aggregate(
+            json!({"terms": {"field": "n", "missing": missing}}),
+        ));
+        let mut answer = expectation.response().unwrap().clone();
+        buckets(&mut answer)[0].key = vec![Some(Scalar::Int(i128::from(missing) - 1))];
+        assert!(!expectation.judge(NONE, Ok(&answer)).is_pass());
+        expectation.set_rules(Rules::OpenSearch);
+        assert!(!expectation.judge(Promises::ALL, Ok(&answer)).is_pass());
+        assert_eq!(expectation.judge(NONE, Ok(&answer)).is_pass(), may_round);
+    }
+}

@@ -202,10 +202,9 @@ pub fn root_cause(error: &Value) -> String {
         error["type"].as_str(),
     ) {
         (Some(inner), _) => root_cause(inner),
-        (None, Some(kind)) => format!(
-            "{kind}: {}",
-            error["reason"].as_str().unwrap_or("no reason given")
-        ),
+        (None, Some(kind)) => error["reason"]
+            .as_str()
+            .map_or(kind.into(), |reason| format!("{kind}: {reason}")),
         (None, None) => excerpt(error.to_string().as_bytes()),
     }
 }
