@@ -8,8 +8,8 @@ use std::net::IpAddr;
 
 use serde_json::{Map, Value, json};
 use tiebreak_model::dates::DateFormat;
-use tiebreak_model::limits::{MAX_FIELDS, MAX_TERM_BYTES};
-use tiebreak_model::{Corpus, DatasetError};
+use tiebreak_model::limits::{MAX_FIELD_DEPTH, MAX_FIELDS, MAX_TERM_BYTES};
+use tiebreak_model::{Corpus, DatasetError, Mapping};
 
 use crate::corpus::lines::line_error;
 use crate::{LeftOut, invalid};
@@ -77,6 +77,14 @@ pub fn index_body(corpus: &dyn Corpus) -> Result<(Value, Vec<LeftOut>), DatasetE
     })?;
     let (mut mappings, mut notes) = (json!({"dynamic": false}), Vec::new());
     'fields: for (name, seen) in &survey.fields {
+        let top = name.split('.').next().unwrap_or(name);
+        if is_reserved(top) {
+            notes.extend((top == name).then(|| LeftOut {
+                name: format!("field {name}"),
+                reason: "not indexed: the name is reserved, and OpenSearch would refuse it".into(),
+            }));
+            continue;
+        }
         let mut slot = &mut mappings;
         for part in name.split('.') {
             if slot["enabled"] == false {
@@ -95,6 +103,12 @@ pub fn index_body(corpus: &dyn Corpus) -> Result<(Value, Vec<LeftOut>), DatasetE
         }
     }
     Ok((json!({"mappings": mappings}), notes))
+}
+
+/// Whether `name` is metadata to OpenSearch, as is the `_id` that database exports carry.
+fn is_reserved(name: &str) -> bool {
+    let body = json!({"mappings": {"properties": {name: {"type": "keyword"}}}});
+    name.starts_with('_') && Mapping::parse(&body).is_err()
 }
 
 impl Survey {
@@ -143,6 +157,9 @@ fn field<'a>(fields: &'a mut BTreeMap<String, Seen>, path: &str) -> Result<&'a m
             return Err(format!(
                 "more than {MAX_FIELDS} fields: name the ones to index with --mapping"
             ));
+        }
+        if path.matches('.').count() >= MAX_FIELD_DEPTH {
+            return Err(format!("more than {MAX_FIELD_DEPTH} levels of objects"));
         }
         fields.insert(path.to_owned(), Seen::default());
     }
@@ -254,7 +271,7 @@ impl Seen {
 
 #[cfg(test)]
 mod tests {
-    use tiebreak_model::{Document, Mapping};
+    use tiebreak_model::Document;
 
     use super::*;
 
@@ -301,6 +318,23 @@ mod tests {
         let (mapping, notes) = infer(json!([{"a.b": 1}, 5]));
         assert_eq!(mapping, json!({"type": "object", "enabled": false}));
         assert!(notes[0].reason.contains("document 1"));
+    }
+
+    #[test]
+    fn a_reserved_name_stays_in_the_source() {
+        let corpus = vec![r#"{"_id": {"$oid": "x"}, "_time": 1}"#.to_owned()];
+        let (body, notes) = index_body(&corpus).unwrap();
+        assert_eq!(
+            body["mappings"]["properties"],
+            json!({"_time": {"type": "long"}})
+        );
+        assert_eq!(
+            Vec::from_iter(notes.iter().map(|note| &note.name)),
+            ["field _id"]
+        );
+        Document::default()
+            .read(&Mapping::parse(&body).unwrap(), &corpus[0])
+            .unwrap();
     }
 
     #[test]
