@@ -104,6 +104,23 @@ fn no_switch_changes_an_aggregation() {
 }
 
 #[test]
+fn the_engine_agrees_with_the_oracle_on_segments_that_are_shared_between_cores() {
+    let generate = |seed| {
+        let mut trial = Trial::new(
+            seed,
+            RandomIndex::with_docs(seed, &LARGE, 70_000),
+            40,
+            |requests| Some(requests.draw()),
+        );
+        trial.set_shards(1);
+        trial
+    };
+    check(3, generate, |trial| {
+        agrees(trial, Rules::Reference, LARGE, &[Switches::ALL_ON])
+    });
+}
+
+#[test]
 fn no_combination_of_switches_changes_the_answer() {
     let parse = |names: Vec<&&str>| names.into_iter().join(",").parse().unwrap();
     let settings = SWITCHES.iter().powerset().skip(1).map(parse).collect_vec();

@@ -47,12 +47,13 @@ impl Loaded {
         search: &Search,
         switches: Switches,
     ) -> Result<Option<(Response, Work)>, TestCaseError> {
-        let Some(request) = expectation.request() else {
-            return Err(TestCaseError::fail(format!(
-                "{:?}: {}",
-                expectation.response(),
-                search.body
-            )));
+        let request = match (expectation.request(), expectation.response()) {
+            (Some(request), _) => request,
+            // Rarely, a change of the clocks turns two generated bounds around.
+            (None, Err(SearchError::Refused(why))) if why.contains("_bounds") => return Ok(None),
+            (None, error) => {
+                return Err(TestCaseError::fail(format!("{error:?}: {}", search.body)));
+            }
         };
         let answer = self.engine.search(request, switches);
         require_pass(

@@ -9,12 +9,22 @@ use tiebreak_model::{
 
 use super::mismatch::{Check, Show, ensure_equal, excerpt};
 use super::{Judge, Mismatch, MismatchKind as Kind, is_identical};
-use crate::aggregations::{Aggregator, Group, Key, compare_buckets, figures_of};
+use crate::aggregations::{Aggregator, Group, Key, TooManyBuckets, compare_buckets, figures_of};
 use crate::search::docs_of;
 use crate::table::Doc;
 use crate::value::borrow_all;
 
-const WITHIN_LIMIT: &str = "the oracle's own answer was within the bucket limit";
+/// The oracle's own answer was within the limit, so the target chose a bucket that it did not.
+impl From<TooManyBuckets> for Mismatch {
+    fn from(_: TooManyBuckets) -> Self {
+        Self::new(
+            Kind::StrayBucket,
+            "",
+            "another bucket",
+            "one whose sub-aggregation is past the bucket limit",
+        )
+    }
+}
 
 pub struct Walk<'a> {
     pub(super) judge: Judge<'a>,
@@ -101,16 +111,8 @@ impl<'a> Walk<'a> {
                     multiple,
                 },
             ) => {
-                let Ok((groups, right_unit, right_multiple)) =
-                    self.oracle.auto_date_histogram(histogram, docs)
-                else {
-                    return Err(Mismatch::new(
-                        Kind::StrayBucket,
-                        "",
-                        WITHIN_LIMIT,
-                        "a bucket that takes it past the limit",
-                    ));
-                };
+                let (groups, right_unit, right_multiple) =
+                    self.oracle.auto_date_histogram(histogram, docs)?;
                 let name = |multiple, unit| format!("{multiple} {unit:?}").to_lowercase();
                 ensure_equal(
                     Kind::Interval,
@@ -122,14 +124,7 @@ impl<'a> Walk<'a> {
             }
             (AggregationKind::AutoDateHistogram(_), _) => Err(wrong_shape(actual)),
             (kind, AggregationResult::Buckets(buckets)) => {
-                let Ok(groups) = self.oracle.groups(aggregation, docs) else {
-                    return Err(Mismatch::new(
-                        Kind::StrayBucket,
-                        "",
-                        WITHIN_LIMIT,
-                        "a bucket that takes it past the limit",
-                    ));
-                };
+                let groups = self.oracle.groups(aggregation, docs)?;
                 let order = match kind {
                     AggregationKind::DateHistogram(DateHistogram { order, .. })
                     | AggregationKind::Histogram(Histogram { order, .. }) => &order[..],

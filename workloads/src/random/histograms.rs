@@ -2,10 +2,11 @@
 
 use serde_json::{Value, json};
 use tiebreak_model::Scalar;
+use tiebreak_model::dates::DateFormat;
 
 use super::Requests;
 use super::samples::{Sample, as_f64, compare};
-use super::values::{DAY, HOUR};
+use super::values::{DAY, HOUR, write_date};
 
 const CALENDAR_INTERVALS: [(&str, i64); 8] = [
     ("second", 1000),
@@ -39,10 +40,16 @@ impl Requests {
     pub(super) fn date_histogram(&self, most: usize, subs: &Value) -> Option<Value> {
         let sample = self.field(Sample::is_date)?;
         let mut options = self.date_rounding(sample, most);
-        self.add_common_options(&mut options, sample, subs, |bound| {
-            self.write(sample, bound)
-        });
-        self.dice.maybe(0.05, &mut options, "keyed", || true);
+        // Only text is read in the histogram's zone, so a mix could put `min` above `max`.
+        let as_numbers = sample.extent().0 > 5e11 && self.dice.chance(0.3);
+        let write = |bound: &Scalar| {
+            write_date(&sample.field.date_format, as_f64(bound) as i64, as_numbers)
+        };
+        self.add_common_options(&mut options, sample, subs, write);
+        // In a coarser format, two buckets could print as one key.
+        if sample.field.date_format == DateFormat::default() {
+            self.dice.maybe(0.05, &mut options, "keyed", || true);
+        }
         Some(options)
     }
 

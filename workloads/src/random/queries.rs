@@ -41,7 +41,9 @@ impl Requests {
         };
         match self.dice.range(0..6) {
             2 => json!({"dis_max": {"queries": self.dice.several(1, 3, clause)}}),
-            0 => json!({"bool": {"should": self.dice.several(2, 4, clause)}}),
+            0 => {
+                json!({"bool": {"should": self.dice.several(2, self.dice.pick(&[4, 4, 4, 20]), clause)}})
+            }
             1 => {
                 json!({"bool": {"must": clause(), self.dice.pick(&["should", "filter", "must_not"]): clause()}})
             }

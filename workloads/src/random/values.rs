@@ -83,6 +83,11 @@ impl Requests {
                     0.0,
                     -0.0,
                 ]);
+                let near = if sample.kind() == FieldKind::Float {
+                    f64::from(near as f32)
+                } else {
+                    near
+                };
                 Scalar::Float(if near.is_finite() { near } else { number })
             }
             Scalar::Text(mut text) => {
