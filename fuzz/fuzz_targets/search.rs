@@ -12,7 +12,10 @@ use tiebreak_oracle::{Oracle, Verdict};
 static LOADED: LazyLock<[(Oracle, Index); 8]> = LazyLock::new(|| DATASETS.each_ref().map(load));
 
 fn load(dataset: &Dataset) -> (Oracle, Index) {
-    (Oracle::load(dataset, &|_| ()).unwrap(), Index::build(dataset, &Storage::Memory, &|_| ()).unwrap())
+    (
+        Oracle::load(dataset, &|_| ()).unwrap(),
+        Index::build(dataset, &Storage::Memory, &|_| ()).unwrap(),
+    )
 }
 
 libfuzzer_sys::fuzz_target!(init: { LazyLock::force(&LOADED); }, |input: &[u8]| {

@@ -2,6 +2,30 @@
 
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|input: &[u8]| {
+use std::fs;
+use std::path::Path;
+
+use tiebreak_engine::{Index, Storage};
+use tiebreak_fuzz::DATASETS;
+
+/// Seeds the corpus with files as the engine writes them today.
+fn write_seeds() {
+    let fuzz = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let corpus = fuzz.join("corpus/skip_index");
+    for (number, dataset) in DATASETS.iter().enumerate() {
+        let folder = fuzz.join(format!("target/seed-indexes/{number}"));
+        Index::build(dataset, &Storage::Dir(folder.clone()), &|_| ()).unwrap();
+        let mut files = walkdir::WalkDir::new(folder)
+            .into_iter()
+            .map(|entry| entry.unwrap().into_path());
+        let file = files.find(|path| {
+            path.extension()
+                .is_some_and(|extension| extension == "skip")
+        });
+        fs::copy(file.unwrap(), corpus.join(format!("seed-{number}"))).unwrap();
+    }
+}
+
+libfuzzer_sys::fuzz_target!(init: write_seeds(), |input: &[u8]| {
     let _ = tiebreak_engine::check_structures(input);
 });
