@@ -8,7 +8,8 @@ use tiebreak_model::{LoadError, Search, SearchError, Searcher, Target, TargetInf
 use tiebreak_oracle::Oracle;
 use tiebreak_reports::units::{count, plural};
 use tiebreak_reports::{
-    Finding, OperationRecord, OperationResult, Outcome, Role, Run, TargetRecord, WorkloadRecord,
+    Finding, Machine, OperationRecord, OperationResult, Outcome, Role, Run, TargetRecord,
+    WorkloadRecord,
 };
 use tiebreak_workloads::{Case, Workload};
 
@@ -92,6 +93,18 @@ impl<'a> Session<'a> {
 
     /// Times each operation on the targets that answered it rightly, for about `budget` each.
     pub fn time(&mut self, budget: Duration) -> Result<(), SetupError> {
+        let Machine {
+            load_average,
+            cores,
+            ..
+        } = self.run.machine;
+        if load_average > cores as f64 {
+            self.warn(format!(
+                "the machine was busy (a load of {load_average:.1} on {}), which inflates the times \
+                 of requests that use several threads, and so distorts the ratios",
+                plural(cores, "core")
+            ));
+        }
         let cases = &self.workload.cases;
         let step = Step::new("Timing", cases.len() as u64);
         let mut rng = ChaCha8Rng::seed_from_u64(self.run.seed);

@@ -291,7 +291,8 @@ impl<'a> Rows<'a> {
                 stroke(&plot, [(left, line), (right, line)], GRID, 1)?;
             }
         }
-        for (index, series) in chart.series.iter().enumerate() {
+        // The first series is the subject, and goes on top.
+        for (index, series) in chart.series.iter().enumerate().rev() {
             let (colour, _) = look(index);
             for &Point { x, y } in series
                 .points
