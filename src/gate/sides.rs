@@ -9,6 +9,7 @@ use tiebreak_model::Rules;
 use tiebreak_reports::Role;
 
 use crate::cache::PLACE_VARIABLE;
+use crate::interrupt::Cleanup;
 use crate::session::Entrant;
 use crate::targets::{Exec, TargetKind, TargetOptions, TargetSpec};
 
@@ -22,7 +23,7 @@ pub struct Sides {
     /// The baseline, then the candidate.
     pub entrants: [Entrant; 2],
     pub restart: [bool; 2],
-    _caches: TempDir,
+    _remove_caches: Cleanup,
 }
 
 impl Sides {
@@ -51,7 +52,7 @@ impl Sides {
         Ok(Self {
             entrants,
             restart,
-            _caches: caches,
+            _remove_caches: Cleanup::new(move || drop(caches)),
         })
     }
 }

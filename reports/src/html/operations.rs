@@ -300,7 +300,8 @@ fn time_table(row: &Row) -> Grid {
 }
 
 fn work_table(row: &Row) -> Grid {
-    let counters: [(&str, fn(&Work) -> u64); 7] = [
+    type Counter = fn(&Work) -> u64;
+    let counters: [(&str, Counter); 7] = [
         ("Splits searched", |work| work.splits_searched),
         ("counted", |work| work.splits_counted),
         ("skipped", |work| work.splits_skipped),
