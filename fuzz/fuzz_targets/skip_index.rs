@@ -5,7 +5,7 @@
 use std::fs;
 use std::path::Path;
 
-use tiebreak_engine::{Index, Storage};
+use tiebreak_engine::{Index, Storage, check_structures};
 use tiebreak_fuzz::DATASETS;
 
 /// Seeds the corpus with files as the engine writes them today.
@@ -22,10 +22,19 @@ fn write_seeds() {
             path.extension()
                 .is_some_and(|extension| extension == "skip")
         });
-        fs::copy(file.unwrap(), corpus.join(format!("seed-{number}"))).unwrap();
+        let bytes = fs::read(file.unwrap()).unwrap();
+        let seed = without_footer(&bytes);
+        check_structures(seed).expect("a seed is well formed");
+        fs::write(corpus.join(format!("seed-{number}")), seed).unwrap();
     }
 }
 
+/// tantivy ends each file with a footer, the footer's length, and four bytes of magic.
+fn without_footer(file: &[u8]) -> &[u8] {
+    let (rest, length) = file[..file.len() - 4].split_last_chunk().unwrap();
+    &rest[..rest.len() - u32::from_le_bytes(*length) as usize]
+}
+
 libfuzzer_sys::fuzz_target!(init: write_seeds(), |input: &[u8]| {
-    let _ = tiebreak_engine::check_structures(input);
+    let _ = check_structures(input);
 });

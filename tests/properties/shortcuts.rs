@@ -74,7 +74,7 @@ const FOUR_LEVELS: usize = 270_000;
 fn random_cases_reach_all_four_levels_of_the_skip_index() {
     let generate = |seed: u64| {
         // A field in order, one that changes twice, and one with no order and some gaps.
-        let doc = |at: usize| json!({"t": 1_700_000_000_000 + at * 40, "n": at / 130_000, "m": (at % 11 > 0).then_some(at * 7919 % 1000)});
+        let doc = |at: usize| json!({"t": 1_700_000_000_000 + at * 40, "n": at / 130_000, "m": (!at.is_multiple_of(11)).then_some(at * 7919 % 1000)});
         let properties =
             json!({"t": {"type": "date"}, "n": {"type": "long"}, "m": {"type": "long"}});
         let index = RandomIndex {
