@@ -18,6 +18,8 @@ use crate::targets::TargetSpec;
 use crate::{machine, progress};
 
 const HUNT_OUT: &str = "tiebreak-findings";
+/// Random indexes are small, and each hang costs this several times over.
+const HUNT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Check a target's answers against the oracle: a workload's cases, or random ones
 #[derive(clap::Args)]
@@ -69,9 +71,11 @@ impl Arguments {
             .as_deref()
             .or(is_hunt.then_some(Path::new(HUNT_OUT)));
         let results = out.map(ResultsFolder::prepare).transpose()?;
-        let entrant = self
-            .target
-            .entrant(Role::Subject, &self.target_arguments.options()?)?;
+        let mut options = self.target_arguments.options()?;
+        options.timeout = options
+            .timeout
+            .or(workload.is_none().then_some(HUNT_TIMEOUT));
+        let entrant = self.target.entrant(Role::Subject, &options)?;
         let folders = out
             .map(|out| Folders::new(out, &self.target, entrant.target.info()))
             .transpose()?;

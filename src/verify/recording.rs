@@ -6,13 +6,6 @@ use tiebreak_workloads::Recorded;
 
 use super::{Checker, Fault};
 
-/// A recording promises what OpenSearch does.
-const PROMISES: Promises = Promises {
-    addresses: false,
-    exact: false,
-    totals: true,
-};
-
 impl Checker<'_> {
     /// A recording does not say who made it, so it may follow OpenSearch's rules or `rules`.
     pub fn fault_in_recording(&mut self, rules: Rules) -> Option<Box<Fault>> {
@@ -33,7 +26,7 @@ impl Checker<'_> {
                 })
             }
         };
-        match expectation.judge(PROMISES, response.as_ref()) {
+        match expectation.judge(Promises::TOTALS, response.as_ref()) {
             Verdict::Wrong(mismatch) => Some(Fault::new(search.clone(), &mismatch, false)),
             _ => None,
         }

@@ -42,11 +42,13 @@ impl Judge<'_> {
         let envelope = self.envelope(&bounds);
         self.check_page(&page, &envelope)?;
 
+        let request = self.scope.request;
+        // OpenSearch does not say whether tracked scores before the cursor count, and it varies.
+        let may_be_lower =
+            !self.promises.exact && request.track_scores && request.search_after.is_some();
         let is_within = |score| {
-            envelope
-                .max_score
-                .as_ref()
-                .is_some_and(|bounds| bounds.contains(&score))
+            let mut bounds = envelope.max_score.iter();
+            bounds.any(|bounds| bounds.contains(&score) || may_be_lower && score < *bounds.start())
         };
         let is_right = match (expected.max_score, actual.max_score) {
             (None, None) => true,

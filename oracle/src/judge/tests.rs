@@ -437,3 +437,21 @@ fn opensearch_may_round_only_integers_past_53_bits() {
         assert_eq!(expectation.judge(NONE, Ok(&answer)).is_pass(), may_round);
     }
 }
+
+/// As OpenSearch 3.5.0 does when the first key is the score.
+#[test]
+fn a_tracked_max_score_may_start_at_the_cursor() {
+    let fixture = Fixture::with(json!({}), json!({}), docs());
+    let mut body =
+        json!({"query": {"match": {"text": "red"}}, "sort": ["_score", "n"], "track_scores": true});
+    let of_last_hit = |answer: &mut Response| answer.max_score = answer.hits.last().unwrap().score;
+    assert_eq!(
+        kinds(&fixture, body.clone(), of_last_hit),
+        [Some(Kind::MaxScore); 2]
+    );
+    body["search_after"] = json!([fixture.answer(body.clone()).hits[1].score, 99]);
+    assert_eq!(
+        kinds(&fixture, body, of_last_hit),
+        [Some(Kind::MaxScore), None]
+    );
+}

@@ -98,12 +98,9 @@ impl Server {
         request: &Request,
         mapping: &Mapping,
     ) -> Option<&'static str> {
-        let scores_by_bm25 = |field: FieldId| match &mapping.fields[field] {
-            Field {
-                kind: FieldKind::Keyword,
-                ..
-            } => !self.has((3, 3)),
-            field => field.kind == FieldKind::Boolean,
+        let scores = |kinds: &[FieldKind]| {
+            let picks = |field: FieldId| kinds.contains(&mapping.fields[field].kind);
+            request.size > 0 && request.needs_scores() && scores_field(&request.query, &picks)
         };
         if self.is_tiebreak() {
             None
@@ -117,11 +114,12 @@ impl Server {
             .is_some_and(|cursor| cursor.address.is_some())
         {
             Some("a cursor with an address")
-        } else if request.size > 0
-            && request.needs_scores()
-            && scores_field(&request.query, &scores_by_bm25)
-        {
-            Some("scores of boolean terms, or of keyword terms before OpenSearch 3.3")
+        } else if !self.has((3, 0)) && scores(&[FieldKind::Text]) {
+            Some("BM25 with the factor k1 + 1, as before OpenSearch 3.0")
+        } else if !self.has((3, 3)) && scores(&[FieldKind::Keyword]) {
+            Some("BM25 on keywords, as before OpenSearch 3.3")
+        } else if scores(&[FieldKind::Boolean]) {
+            Some("BM25 on booleans")
         } else {
             None
         }
@@ -132,7 +130,7 @@ impl Server {
 fn scores_field(query: &Query, picks: &impl Fn(FieldId) -> bool) -> bool {
     let any = |clauses: &[Query]| clauses.iter().any(|clause| scores_field(clause, picks));
     match query {
-        Query::Term { field, .. } => picks(*field),
+        Query::Term { field, .. } | Query::Phrase { field, .. } => picks(*field),
         Query::Constant { filter, .. } => {
             matches!(**filter, Query::Range { field, lower: ref low, upper: ref high }
                 if picks(field) && !is_text_bound(low) && !is_text_bound(high))
@@ -159,5 +157,30 @@ fn remove_newer_parameters(mapping: &mut Value) {
         }
         Value::Array(templates) => templates.iter_mut().for_each(remove_newer_parameters),
         _ => {}
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// 2.19.1 scores 0.2877 where 3.5.0 scores 0.1308.
+    #[test]
+    fn only_the_scores_of_an_older_bm25_go_unchecked() {
+        let fields =
+            json!({"mappings": {"properties": {"text": {"type": "text"}, "n": {"type": "long"}}}});
+        let mapping = Mapping::parse(&fields).unwrap();
+        let lacks = |number: &str, sort: &str| {
+            let root = json!({"version": {"distribution": "opensearch", "number": number}});
+            let search =
+                Search::new(json!({"query": {"match": {"text": "a"}}, "sort": {sort: {}}}));
+            let request = Request::parse(&search, &mapping, Rules::OpenSearch).unwrap();
+            Server::from_root(&root)
+                .unwrap()
+                .lacks(&search, &request, &mapping)
+                .is_some()
+        };
+        assert!(lacks("2.19.1", "_score"));
+        assert!(!lacks("2.19.1", "n") && !lacks("3.5.0-SNAPSHOT", "_score"));
     }
 }
