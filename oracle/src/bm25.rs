@@ -152,11 +152,8 @@ impl Counts {
         let is_short = scoring.formula == Bm25::Tantivy && scoring.estimate == Estimate::Least;
         Self {
             docs: rising.docs,
-            docs_with_term: falling
-                .docs_with_term
-                .iter()
-                .map(|&docs| docs.min(rising.docs))
-                .collect(),
+            // It may exceed `docs`, which then stands for as many documents as hold the term.
+            docs_with_term: falling.docs_with_term,
             tokens: rising.tokens - if is_short { rising.tokens / 8 } else { 0 },
             docs_for_average: falling.docs,
         }
@@ -164,7 +161,7 @@ impl Counts {
 
     fn lucene_factors(&self, boost: f32) -> (f32, f32) {
         let idf = |&holding: &u64| {
-            let odds = ((self.docs - holding) as f64 + 0.5) / (holding as f64 + 0.5);
+            let odds = (self.docs.saturating_sub(holding) as f64 + 0.5) / (holding as f64 + 0.5);
             f64::from((1.0 + odds).ln() as f32)
         };
         let idf = self.docs_with_term.iter().map(idf).sum::<f64>() as f32;
@@ -176,7 +173,7 @@ impl Counts {
 
     fn tantivy_factors(&self, boost: f32) -> (f32, f32) {
         let idf = |&holding: &u64| {
-            let odds = ((self.docs - holding) as f32 + 0.5) / (holding as f32 + 0.5);
+            let odds = (self.docs.saturating_sub(holding) as f32 + 0.5) / (holding as f32 + 0.5);
             (1.0 + odds).ln()
         };
         let idf = self.docs_with_term.iter().map(idf).sum::<f32>();

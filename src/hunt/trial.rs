@@ -1,7 +1,8 @@
 //! One search on one index, held against the oracle.
 
+use std::cell::Cell;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 
 use serde_json::{Value, json};
 use tiebreak_model::*;
@@ -106,7 +107,16 @@ impl Loaded {
     }
 
     pub fn check(&self, search: &Search) -> Result<Outcome<'_>, SetupError> {
-        let rewrite = self.searcher.rewrite(search);
+        let rewrite = match catching(|| Ok(self.searcher.rewrite(search)), String::from) {
+            Ok(rewrite) => rewrite,
+            Err(panic) => {
+                return Ok(Outcome::Wrong(Failure::of_error(
+                    "error",
+                    &panic,
+                    panic.clone(),
+                )));
+            }
+        };
         let search = rewrite.as_ref().map_or(search, |rewrite| &rewrite.search);
         let expectation = self.oracle.expect(search, self.info.rules);
         // Such a target may answer what the oracle refuses, and millions of buckets could kill it.
@@ -152,7 +162,21 @@ impl Loaded {
 
 /// A panic of a target in this process is its failure, as a crash is of any other.
 fn catching<T, E>(work: impl FnOnce() -> Result<T, E>, failed: fn(String) -> E) -> Result<T, E> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+    thread_local!(static IS_CATCHING: Cell<bool> = const { Cell::new(false) });
+    static QUIETEN: Once = Once::new();
+    // Shrinking repeats a panic hundreds of times, and the finding has its message.
+    QUIETEN.call_once(|| {
+        let print = std::panic::take_hook();
+        std::panic::set_hook(Box::new(move |panic| {
+            if !IS_CATCHING.get() {
+                print(panic);
+            }
+        }));
+    });
+    IS_CATCHING.set(true);
+    let outcome = catch_unwind(AssertUnwindSafe(work));
+    IS_CATCHING.set(false);
+    outcome.unwrap_or_else(|panic| {
         let text = panic.downcast_ref::<String>().map(String::as_str);
         let text = text.or(panic.downcast_ref::<&str>().copied());
         Err(failed(format!("panic: {}", text.unwrap_or("no message"))))

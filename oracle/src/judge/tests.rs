@@ -455,3 +455,19 @@ fn a_tracked_max_score_may_start_at_the_cursor() {
         [Some(Kind::MaxScore), None]
     );
 }
+
+#[test]
+fn a_deleted_document_may_lower_the_score_of_a_term_that_all_have() {
+    let docs = json!([{"text": "red red red red"}, {"text": "red red red red"}]);
+    let search = json!({"query": {"match": {"text": "red"}}});
+    let undeleted = Fixture::with(json!({}), json!({}), docs.clone()).answer(search.clone());
+    let fixture = Fixture::with(json!({}), json!({"delete": ["0"]}), docs);
+    let lingering = |answer: &mut Response| {
+        answer.max_score = undeleted.max_score;
+        answer.hits[0].score = undeleted.max_score;
+    };
+    assert_eq!(
+        kinds(&fixture, search, lingering),
+        [Some(Kind::Score), None]
+    );
+}

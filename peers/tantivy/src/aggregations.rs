@@ -11,8 +11,8 @@ use tantivy::schema::Schema;
 use tantivy::tokenizer::TokenizerManager;
 use tiebreak_model::{
     Aggregation, AggregationKind, Bounds, BucketOrder, BucketRange, Composite, DateInterval,
-    DateRounding, FieldId, Grouping, Mapping, Metric, Order, OrderBy, Scalar, SearchError, Terms,
-    Values,
+    DateRounding, FieldId, FieldKind, Grouping, Mapping, Metric, Order, OrderBy, Scalar,
+    SearchError, Terms, Values,
 };
 
 use crate::query::{StockQuery, Translator};
@@ -190,7 +190,17 @@ fn direction(order: Order) -> &'static str {
 /// Whether tantivy has another order for equal counts: `multi_terms` leaves them in any order. It
 /// is then asked for more buckets, which are put in order and cut outside the timer.
 pub fn ties_need_ranking(mapping: &Mapping, terms: &Terms) -> bool {
-    terms.order[0].by == OrderBy::Count && (terms.sources.len() > 1 || has_ip_key(mapping, terms))
+    // It ranks whole floats before fractions, and promises no order for ties.
+    let is_float = |id: FieldId| {
+        matches!(
+            mapping.fields[id].kind,
+            FieldKind::Double | FieldKind::Float
+        )
+    };
+    let has_own_order = terms.sources.len() > 1
+        || has_ip_key(mapping, terms)
+        || terms.sources[0].field.is_some_and(is_float);
+    terms.order[0].by == OrderBy::Count && has_own_order
 }
 
 /// tantivy ranks an address as the string that it prints.
@@ -226,6 +236,8 @@ fn terms(mapping: &Mapping, terms: &Terms) -> Translated {
     let is_keyword = |id| Storage::of(mapping, id) == Storage::Keyword;
     if terms.min_doc_count == 0 && !terms.sources[0].field.is_some_and(is_keyword) {
         return unsupported("`min_doc_count: 0` on numbers");
+    } else if terms.min_doc_count == 0 && terms.sources[0].missing.is_some() {
+        return unsupported("`min_doc_count: 0` with `missing`");
     }
     let (kind, mut body) = match &terms.sources[..] {
         [only] => ("terms", source(only)?),
