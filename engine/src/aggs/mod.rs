@@ -103,6 +103,8 @@ impl<'a> Aggregator<'a> {
         aggregations: &[Aggregation],
         measured: Option<metrics::Measured>,
     ) -> Result<Vec<AggregationResult>, Stopped> {
+        // Once one bucket has gone past the limit, its siblings need not be worked out.
+        self.reserve(0)?;
         let own;
         let measured = match measured {
             Some(measured) => measured,
