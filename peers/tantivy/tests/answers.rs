@@ -109,7 +109,7 @@ fn translations_keep_the_meaning() {
 #[test]
 fn what_tantivy_does_not_promise_is_unsupported_rather_than_wrong() {
     let docs = [
-        json!({"f": -0.0, "at": "2024-01-01"}),
+        json!({"f": -0.0, "k": "a", "at": "2024-01-01"}),
         json!({"f": 0.0, "at": "2024-01-03"}),
     ];
     let corpus = Arc::new(docs.map(|doc| doc.to_string()).to_vec());
@@ -122,6 +122,7 @@ fn what_tantivy_does_not_promise_is_unsupported_rather_than_wrong() {
     for body in [
         json!({"sort": [{"f": "desc"}]}),
         json!({"aggs": {"a": {"terms": {"field": "f"}}}}),
+        json!({"aggs": {"a": {"terms": {"field": "k.keyword", "missing": "b", "min_doc_count": 0}}}}),
         json!({"aggs": {"a": {"date_histogram": days, "aggs": ranges}}}),
         json!({"aggs": {"a": {"date_histogram": shifted}}}),
     ] {
