@@ -74,8 +74,9 @@ pub fn run(lab: &mut Lab) -> Outcome {
         description: format!(
             "A date histogram of the status-200 lines among {}, with intervals from seconds to \
              hours and no index sort. The skip index counts a block of 4,096 documents unread only \
-             if it lies in one bucket, so its gain goes when buckets are smaller than blocks, and \
-             when documents arrive shuffled.",
+             if it lies in one bucket, so its gain goes when buckets are smaller than blocks. On \
+             shuffled data every block is read, and its bounds help only when there are so few \
+             buckets that a SIMD pass for each beats looking values up.",
             count(docs)
         ),
         charts: vec![over_all, over_skip],
