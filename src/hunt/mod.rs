@@ -266,12 +266,17 @@ impl<'a> Hunt<'a> {
                 }
                 Outcome::Right(_) => {}
                 Outcome::Wrong(failure) => {
+                    let is_hang = failure.is_hang();
                     let specimen = Specimen {
                         dataset: dataset.clone(),
                         search: search.clone(),
                         failure,
                     };
                     self.look_into(loaded, specimen, &mut shrinks);
+                    if is_hang {
+                        // The next requests on this index could well hang too.
+                        return Ok(loaded.check_responsive()?);
+                    }
                 }
             }
             self.coverage.checked += 1;

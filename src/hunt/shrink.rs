@@ -67,6 +67,9 @@ impl<'a> Shrinker<'a> {
     /// `None` if a fresh index does not fail.
     pub fn shrink(mut self, specimen: &Specimen) -> Option<Specimen> {
         let whole = editable(&specimen.dataset, MOST_DOCS)?;
+        if specimen.failure.is_hang() {
+            return self.reproduce(whole, specimen).map(|best| best.specimen);
+        }
         let Some(mut best) = self
             .guess(&whole, specimen)
             .or_else(|| self.reproduce(whole, specimen))

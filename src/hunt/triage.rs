@@ -53,7 +53,9 @@ impl Hunt<'_> {
         let done = shrinks
             .entry((cause.symptom, familiar.is_some()))
             .or_default();
-        if *done < allowed {
+        if specimen.failure.is_hang() {
+            self.enqueue(specimen);
+        } else if *done < allowed {
             *done += 1;
             self.enqueue(shrink_request::shrink(loaded, specimen));
         } else if let Some(key) = familiar {

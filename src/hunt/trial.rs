@@ -10,6 +10,7 @@ use tiebreak_oracle::{Mismatch, MismatchKind, Oracle, Verdict};
 
 use super::cause::generalize;
 use crate::exit::SetupError;
+use crate::targets::NO_ANSWER;
 
 /// A search that a target gets wrong on a dataset.
 #[derive(Clone)]
@@ -40,6 +41,12 @@ pub struct Failure {
 }
 
 impl Failure {
+    /// A hang is not shrunk. Each repeat can tie up one of a server's few threads for good, until
+    /// every request hangs and the smallest is blamed.
+    pub(super) fn is_hang(&self) -> bool {
+        self.symptom.contains(NO_ANSWER)
+    }
+
     pub(super) fn of_load(error: &LoadError) -> Self {
         let diff = format!("the load failed\n- expected: an index\n+ actual:   {error}");
         Self::of_error("load error", &error.to_string(), diff)
@@ -149,6 +156,16 @@ impl Loaded {
                 expectation.request().map(print).unwrap_or_default()
             }))),
         })
+    }
+
+    /// Fails if a hang has left the target unable to answer anything.
+    pub fn check_responsive(&self) -> Result<(), SetupError> {
+        match self.check(&Search::new(json!({"size": 0})))? {
+            Outcome::Wrong(failure) if failure.is_hang() => Err(SetupError(
+                "after a hang it no longer answers even a count: restart it".into(),
+            )),
+            _ => Ok(()),
+        }
     }
 
     /// The failure of a search, if it has this symptom.

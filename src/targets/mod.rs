@@ -23,7 +23,7 @@ use crate::timing::NATIVE_WARM_UP;
 use cached::{CachedEngine, CachedTantivy, SharedIndex};
 pub use exec::Exec;
 pub use http::Http;
-pub use outside::DEFAULT_TIMEOUT;
+pub use outside::{DEFAULT_TIMEOUT, NO_ANSWER};
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct TargetSpec {

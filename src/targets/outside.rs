@@ -8,6 +8,8 @@ use tiebreak_model::*;
 
 /// How long a target may take over one request.
 pub const DEFAULT_TIMEOUT: Duration = Duration::from_secs(60);
+/// How the failure of a request that ran past that time starts.
+pub const NO_ANSWER: &str = "no answer within";
 pub const MAX_REPLY_BYTES: u64 = 1 << 30;
 
 /// Stands in for a target that could not be asked. Its load fails with the cause.

@@ -46,7 +46,7 @@ fn a_crash_a_hang_and_nonsense_are_findings_and_the_program_is_restarted() {
     let finished = sandbox.expect(1, "verify tiny --timeout 3s --target 'exec:sh engine.sh'");
     for part in [
         "exit status: 7",
-        "no reply within 3s",
+        "no answer within 3s",
         "Segment opened",
         "1 right, 3 wrong",
     ] {

@@ -120,3 +120,20 @@ fn a_finding_is_a_folder_that_replays_and_can_be_accepted() {
         "accepted ../",
     );
 }
+
+#[test]
+fn a_hunt_stops_when_a_hang_leaves_the_target_silent() {
+    let mock = crate::mock::Mock::start(|request, _| {
+        if request.line.contains("_search") {
+            loop {
+                std::thread::park();
+            }
+        }
+        None
+    });
+    let finished =
+        Sandbox::new().expect(4, &format!("verify --timeout 1s --target {}", mock.url()));
+    assert_has(&finished.stderr, "no longer answers even a count");
+    assert_has(&finished.stderr, "unconfirmed error");
+    assert_eq!(mock.received("_search").len(), 2);
+}

@@ -104,7 +104,9 @@ pub fn bulk_reply(statuses: &[u16]) -> Value {
 fn usual(request: &Received) -> Value {
     match request.line.as_str() {
         "GET /" => json!({"version": {"distribution": "opensearch", "number": "3.5.0"}}),
-        line if line.contains("_bulk") => bulk_reply(&vec![201; request.body.lines().count() / 2]),
+        line if line.contains("_bulk") => {
+            bulk_reply(&vec![201; request.body.matches("\"_id\"").count()])
+        }
         line if line.contains("_search") => {
             json!({"hits": {"total": {"value": 3, "relation": "eq"}, "hits": []}})
         }

@@ -143,10 +143,15 @@ impl<'a> Aggregator<'a> {
                 .copied()
                 .chain(extended_bounds.min.map(step))
                 .min();
+            // Filling goes on while the key is within the bound, which rounding can put either side.
+            let last_within = |max: f64| {
+                let mut near = [1.0, 0.0, -1.0].into_iter().map(|by| step(max).0 + by);
+                Float(near.find(|&step| key(step) <= max).unwrap_or(step(max).0))
+            };
             let last = buckets
                 .keys()
                 .copied()
-                .chain(extended_bounds.max.map(step))
+                .chain(extended_bounds.max.map(last_within))
                 .max();
             if let (Some(Float(first)), Some(Float(last))) = (first, last) {
                 if last - first >= MAX_BUCKETS as f64 {

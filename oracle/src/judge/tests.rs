@@ -471,3 +471,15 @@ fn a_deleted_document_may_lower_the_score_of_a_term_that_all_have() {
         [Some(Kind::Score), None]
     );
 }
+
+/// OpenSearch 3.5.0 gives 28 buckets: the next key would be 1.7500000000000002.
+#[test]
+fn empty_buckets_end_within_the_extended_bound() {
+    let fixture = Fixture::with(json!({}), json!({}), json!([{"x": -1.0}]));
+    let options =
+        json!({"field": "x", "interval": 0.1, "offset": 0.05, "extended_bounds": {"max": 1.75}});
+    assert_eq!(
+        buckets(&mut fixture.answer(aggregate(json!({"histogram": options})))).len(),
+        28
+    );
+}

@@ -12,7 +12,7 @@ use tiebreak_model::protocol::{Command, Reply};
 use tiebreak_model::{Progress, SearchError};
 
 use super::Exec;
-use crate::targets::outside::{MAX_REPLY_BYTES, excerpt};
+use crate::targets::outside::{MAX_REPLY_BYTES, NO_ANSWER, excerpt};
 
 /// How long a program has to exit by itself once its input is closed.
 const GRACE: Duration = Duration::from_secs(5);
@@ -145,7 +145,7 @@ impl Process {
                     excerpt(&line)
                 ),
             },
-            Err(RecvTimeoutError::Timeout) => format!("no reply within {timeout:?}"),
+            Err(RecvTimeoutError::Timeout) => format!("{NO_ANSWER} {timeout:?}"),
             Err(RecvTimeoutError::Disconnected) => {
                 let status = self.end(GRACE).map(|status| format!(" ({status})"));
                 format!("the program ended{}", status.unwrap_or_default())

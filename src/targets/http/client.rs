@@ -13,7 +13,7 @@ use ureq::http::{HeaderValue, Request, Uri};
 use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
 use ureq::{Agent, Error, Timeout};
 
-use crate::targets::outside::{MAX_REPLY_BYTES, excerpt};
+use crate::targets::outside::{MAX_REPLY_BYTES, NO_ANSWER, excerpt};
 use crate::targets::without_credentials;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
@@ -214,7 +214,7 @@ fn transport_error(error: Error, timeout: Duration) -> SearchError {
     use ErrorKind::{BrokenPipe, ConnectionAborted, ConnectionReset, UnexpectedEof};
     match error {
         Error::Timeout(Timeout::SendBody | Timeout::RecvResponse | Timeout::RecvBody) => {
-            SearchError::Failed(format!("no answer within {timeout:?}"))
+            SearchError::Failed(format!("{NO_ANSWER} {timeout:?}"))
         }
         Error::Io(cause)
             if matches!(
