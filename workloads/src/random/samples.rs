@@ -97,6 +97,11 @@ impl Sample {
         let (least, most) = self.extent();
         -limit < least && most < limit
     }
+
+    pub fn has_negative_zero(&self) -> bool {
+        let mut numbers = self.values.iter().map(as_f64);
+        numbers.any(|number| number == 0.0 && number.is_sign_negative())
+    }
 }
 
 pub fn as_f64(value: &Scalar) -> f64 {

@@ -191,7 +191,8 @@ impl Requests {
         self.field_key(sample, options)
     }
 
-    /// OpenSearch does not say what becomes of a sum that is too large for the field's type.
+    /// OpenSearch does not say what becomes of a sum that is too large for the field's type,
+    /// or what sign a sum of `-0.0` has.
     fn can_add(&self, sample: &Sample) -> bool {
         let limit = if sample.kind() == FieldKind::Integer {
             1e8
@@ -199,7 +200,7 @@ impl Requests {
             1e15
         };
         (sample.is_number() || sample.is_date())
-            && (!self.profile.portable || sample.is_within(limit))
+            && (!self.profile.portable || sample.is_within(limit) && !sample.has_negative_zero())
     }
 
     fn field_key(&self, sample: &Sample, options: Value) -> Key {
