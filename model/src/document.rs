@@ -27,6 +27,17 @@ impl Document {
     pub fn read(&mut self, mapping: &Mapping, source: &str) -> Result<(), DocumentError> {
         self.values.clear();
         self.vectors.clear();
+        // The walk skips unindexed values at any depth, but a hit has to be printable. Only a
+        // source with this many brackets can pass the JSON parser's limit of 128 levels.
+        if source
+            .bytes()
+            .filter(|byte| matches!(byte, b'[' | b'{'))
+            .count()
+            >= 128
+        {
+            serde_json::from_str::<serde_json::Value>(source)
+                .map_err(|error| DocumentError(error.to_string()))?;
+        }
         let mut reader = Reader {
             mapping,
             document: self,
@@ -169,6 +180,18 @@ mod tests {
             .map(show)
             .collect::<Vec<_>>()
             .join(" "))
+    }
+
+    #[test]
+    fn an_unindexed_value_too_deep_to_print_is_refused() {
+        let nested = |levels| format!(r#"{{"off": {}{}}}"#, "[".repeat(levels), "]".repeat(levels));
+        assert_eq!(read(&nested(100)).unwrap(), "");
+        assert!(
+            read(&nested(200))
+                .unwrap_err()
+                .0
+                .contains("recursion limit")
+        );
     }
 
     #[test]
