@@ -18,8 +18,8 @@ use crate::targets::TargetSpec;
 use crate::{machine, progress};
 
 const HUNT_OUT: &str = "tiebreak-findings";
-/// Random indexes are small, and each hang costs this several times over.
-const HUNT_TIMEOUT: Duration = Duration::from_secs(10);
+/// Each hang costs this several times over, but with less a busy machine looks like one.
+const HUNT_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// Check a target's answers against the oracle: a workload's cases, or random ones
 #[derive(clap::Args)]
