@@ -195,6 +195,13 @@ impl<'a, R: Ranks> Collector<'a, '_, R> {
         if mask.is_empty() {
             return;
         }
+        // Under a cursor or a collapse, `k` good documents need not make `k` hits.
+        if let (Some(Source::Field(key, _)), None, None) = (self.order.sources.first(), &self.order.cursor, self.collapse)
+            && self.scan.switches.block_kernels
+            && self.order.presorted.is_none()
+        {
+            key.keep_best(block, self.top.k(), &mut mask, self.scan);
+        }
         if let Some(scorer) = &mut self.scorer {
             scorer.load(block, &mask, self.scan);
         }

@@ -12,6 +12,8 @@ use crate::query::{DocList, Filter};
 use crate::structures::{Column, SkipEntry};
 use crate::switches::Scan;
 
+const MAX_BISECTIONS: usize = 8;
+
 /// The best and the worst rank that a set of documents can have.
 #[derive(Clone, Copy)]
 pub struct RankBounds {
@@ -185,6 +187,35 @@ impl<'a> SegmentKey<'a> {
         }
         if let Some(missing) = missing {
             mask.or(&missing.0);
+        }
+    }
+
+    /// Clears from `mask` documents that at least `k` others of it beat on this key.
+    ///
+    /// A few SIMD passes that bisect the block's range cost less than a top-k that is offered
+    /// hundreds of documents, each a little better than the last.
+    pub fn keep_best(&self, block: Span, k: usize, mask: &mut Mask, scan: &mut Scan) {
+        let Some(column) = self.column.filter(|column| column.is_plain()) else { return };
+        let Some(keys) = scan.entry(column, block).and_then(SkipEntry::keys) else { return };
+        let slots = column.slots(block.start);
+        let best = |distance: u64| match self.key.sort.order {
+            Order::Asc => KeyRange { high: keys.low + distance, ..keys },
+            Order::Desc => KeyRange { low: keys.high - distance, ..keys },
+        };
+        // Distances from the best key: those below `near` hold too few, and `far` holds enough.
+        let (mut near, mut far, mut count) = (0, keys.high - keys.low, mask.count() as usize);
+        for _ in 0..MAX_BISECTIONS {
+            if count <= 2 * k + 16 || far - near < slots.step {
+                break;
+            }
+            // The best few are usually much nearer than halfway.
+            let distance = near + (far - near) / 4;
+            let mut kept = mask.clone();
+            slots.keep_in_range(best(distance), &mut kept);
+            match kept.count() as usize {
+                enough if enough >= k => (*mask, far, count) = (kept, distance, enough),
+                _ => near = distance + 1,
+            }
         }
     }
 

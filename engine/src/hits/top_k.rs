@@ -96,6 +96,10 @@ impl<R: Ranks> TopK<R> {
         Self::new(self.k, self.groups.is_some()).with_bar(self.bar())
     }
 
+    pub fn k(&self) -> usize {
+        self.k
+    }
+
     pub fn is_empty(&self) -> bool {
         self.heap.is_empty()
     }
