@@ -53,8 +53,7 @@ impl SegmentCollector for SegmentTop {
 
     fn collect(&mut self, doc: DocId, _: Score) {
         let id = self.ids.first(doc).expect("every document has an id");
-        self.entries
-            .push((self.values.values_for_doc(doc).max(), id));
+        self.entries.push((self.values.values_for_doc(doc).max(), id));
     }
 
     fn harvest(self) -> Vec<Entry> {
@@ -73,11 +72,7 @@ impl Target for Greatest {
             version: "example".into(),
             rules: Rules::Reference,
             // It names no tie order and counts nothing, so the judge asks for neither.
-            promises: Promises {
-                addresses: false,
-                exact: true,
-                totals: false,
-            },
+            promises: Promises { addresses: false, exact: true, totals: false },
             setup: "one thread".into(),
         }
     }
@@ -93,20 +88,13 @@ impl Target for Greatest {
         }
         let searcher =
             build(dataset, field).map_err(|error| LoadError::Failed(error.to_string()))?;
-        Ok(Box::new(Loaded {
-            searcher,
-            mapping,
-            field,
-        }))
+        Ok(Box::new(Loaded { searcher, mapping, field }))
     }
 }
 
 fn build(dataset: &Dataset, field: Option<FieldId>) -> anyhow::Result<tantivy::Searcher> {
     let mut schema = Schema::builder();
-    let (id, value) = (
-        schema.add_u64_field("id", FAST),
-        schema.add_i64_field("value", FAST),
-    );
+    let (id, value) = (schema.add_u64_field("id", FAST), schema.add_i64_field("value", FAST));
     let index = Index::create_in_ram(schema.build());
     let mut writer: IndexWriter = index.writer_with_num_threads(1, 15_000_000)?;
     let (mut parsed, mut documents) = (Document::default(), Vec::new());
@@ -147,19 +135,13 @@ impl Searcher for Loaded {
             mode: SortMode::Max,
             missing: Missing::Last,
         };
-        let mut keys = search
-            .body
-            .as_object()
-            .into_iter()
-            .flat_map(|body| body.keys());
+        let mut keys = search.body.as_object().into_iter().flat_map(|body| body.keys());
         let is_plain = keys.all(|key| ["sort", "size", "_source"].contains(&key.as_str()));
         if !is_plain
             || request.source != SourceFilter::None
             || request.sort != [SortKey::Field(key)]
         {
-            return Err(SearchError::Unsupported(
-                "anything but a descending sort".into(),
-            ));
+            return Err(SearchError::Unsupported("anything but a descending sort".into()));
         }
         let started = Instant::now();
         let top = self.searcher.search(&AllQuery, &TopValues(request.size));
@@ -173,10 +155,7 @@ impl Searcher for Loaded {
             source: None,
         };
         Ok(Answer {
-            response: Response {
-                hits: top.into_iter().map(hit).collect(),
-                ..Response::default()
-            },
+            response: Response { hits: top.into_iter().map(hit).collect(), ..Response::default() },
             took_nanos: started.elapsed().as_nanos() as u64,
             work: None,
         })
@@ -189,13 +168,8 @@ fn the_collector_agrees_with_the_oracle() {
     use tiebreak_workloads::random::{Profile, RandomIndex};
 
     let target = Greatest { field: "n" };
-    let TargetInfo {
-        rules, promises, ..
-    } = target.info();
-    let profile = Profile {
-        max_docs: 300,
-        ..Profile::portable()
-    };
+    let TargetInfo { rules, promises, .. } = target.info();
+    let profile = Profile { max_docs: 300, ..Profile::portable() };
     let mut checked = 0;
     for seed in 0..60 {
         let dataset = RandomIndex::generate(seed, &profile).dataset().unwrap();

@@ -46,10 +46,7 @@ pub struct Entry {
 impl Cache {
     pub fn new(root: &Path, limit_bytes: u64) -> Self {
         let indexes = root.join("indexes");
-        Self {
-            indexes,
-            limit_bytes,
-        }
+        Self { indexes, limit_bytes }
     }
 
     pub fn from_environment() -> anyhow::Result<Self> {
@@ -84,9 +81,7 @@ impl Cache {
         load: impl FnOnce(PathBuf) -> Result<T, E>,
     ) -> io::Result<Result<(T, Lease), E>> {
         let hash = blake3::hash(key.as_bytes()).to_hex();
-        let entry = self
-            .indexes
-            .join(format!("{kind}-{}", &hash[..HASH_DIGITS]));
+        let entry = self.indexes.join(format!("{kind}-{}", &hash[..HASH_DIGITS]));
         let in_use = {
             let _whole_cache = self.lock()?;
             fs::create_dir_all(&entry)?;
@@ -132,11 +127,7 @@ impl Cache {
                 && let Ok(in_use) = fs::metadata(path.join("in-use"))
             {
                 let (bytes, last_used) = (bytes_under(&path), in_use.modified()?);
-                entries.push(Entry {
-                    path,
-                    bytes,
-                    last_used,
-                });
+                entries.push(Entry { path, bytes, last_used });
             }
         }
         entries.sort_by_key(|entry| entry.last_used);
@@ -165,10 +156,7 @@ impl Cache {
     fn lock(&self) -> io::Result<File> {
         fs::create_dir_all(&self.indexes)?;
         let mut options = File::options();
-        let lock = options
-            .create(true)
-            .append(true)
-            .open(self.indexes.join("lock"))?;
+        let lock = options.create(true).append(true).open(self.indexes.join("lock"))?;
         lock.lock()?;
         Ok(lock)
     }

@@ -33,11 +33,7 @@ impl Exit {
                 error.downcast_ref(),
                 Some(LoadError::Failed(_) | LoadError::Unsupported(_))
             );
-        if is_setup {
-            Self::NotChecked
-        } else {
-            Self::BadInput
-        }
+        if is_setup { Self::NotChecked } else { Self::BadInput }
     }
 
     /// `unsupported` is never a pass, so results that hold nothing else have checked nothing.

@@ -27,10 +27,7 @@ impl Cleanup {
 impl Drop for Cleanup {
     fn drop(&mut self) {
         uninterrupted(|| {
-            let action = PENDING
-                .lock()
-                .unwrap_or_else(PoisonError::into_inner)
-                .remove(&self.0);
+            let action = PENDING.lock().unwrap_or_else(PoisonError::into_inner).remove(&self.0);
             action.into_iter().for_each(|action| action());
         });
     }

@@ -33,10 +33,7 @@ impl Load {
         let step = Step::new("Applying load", slots.len() as u64);
         for slot in slots {
             step.show(&session.run.results[slot].operation);
-            match session
-                .contender(slot)
-                .map(|contender| self.drive(contender))
-            {
+            match session.contender(slot).map(|contender| self.drive(contender)) {
                 None => {}
                 Some(Err(error)) => session.disqualify(slot, error)?,
                 Some(Ok(traffic)) => {
@@ -64,10 +61,7 @@ impl Load {
         let clients: Vec<_> = thread::scope(|scope| {
             let start = |_| scope.spawn(|| self.client(contender, started, &next_turn));
             let running: Vec<_> = (0..self.clients).map(start).collect();
-            running
-                .into_iter()
-                .map(|client| client.join().expect("a client panicked"))
-                .collect()
+            running.into_iter().map(|client| client.join().expect("a client panicked")).collect()
         });
         let elapsed = started.elapsed().max(self.duration);
         let mut latencies_nanos = clients.into_iter().collect::<Result<Vec<_>, _>>()?.concat();
@@ -77,11 +71,7 @@ impl Load {
         let unsent =
             (answered..).map_while(|turn| self.due(turn).filter(|&due| due < self.duration));
         latencies_nanos.extend(unsent.map(|due| (elapsed - due).as_nanos() as u64));
-        Ok(Traffic {
-            latencies_nanos,
-            answered,
-            elapsed,
-        })
+        Ok(Traffic { latencies_nanos, answered, elapsed })
     }
 
     fn client(
@@ -129,16 +119,9 @@ mod tests {
     }
 
     fn drive(right_answers: u64) -> Result<Traffic, SampleError> {
-        let load = Load {
-            clients: 1,
-            rate: Some(1000),
-            duration: SERVICE * 20,
-        };
+        let load = Load { clients: 1, rate: Some(1000), duration: SERVICE * 20 };
         let (searcher, task) = (Sleepy(Echo::right_for(right_answers)), task(&[&[1]]));
-        load.drive(Contender {
-            warm_up: Duration::ZERO,
-            ..Contender::new(&searcher, &task)
-        })
+        load.drive(Contender { warm_up: Duration::ZERO, ..Contender::new(&searcher, &task) })
     }
 
     #[test]

@@ -36,12 +36,7 @@ pub fn finish_run(run: &mut Run) {
 /// Words as a POSIX shell would need them typed.
 pub fn shell_words(words: impl IntoIterator<Item = impl AsRef<str>>) -> String {
     let quoter = shlex::Quoter::new().allow_nul(true);
-    let quote = |word: &str| {
-        quoter
-            .quote(word)
-            .expect("only NUL is refused")
-            .into_owned()
-    };
+    let quote = |word: &str| quoter.quote(word).expect("only NUL is refused").into_owned();
     let quoted: Vec<_> = words.into_iter().map(|word| quote(word.as_ref())).collect();
     quoted.join(" ")
 }

@@ -31,11 +31,7 @@ impl Step {
             .with_prefix(label.clone());
         bar.tick();
         let last_line = (!io::stderr().is_terminal()).then(|| Mutex::new(Instant::now()));
-        Self {
-            label,
-            bar,
-            last_line,
-        }
+        Self { label, bar, last_line }
     }
 
     pub fn advance(&self, done: u64) {

@@ -69,13 +69,7 @@ impl<'a> Session<'a> {
         workload: &'a Workload,
         entrants: &'a [Entrant],
     ) -> anyhow::Result<Self> {
-        let mut session = Self {
-            run,
-            workload,
-            entrants,
-            loaded: Vec::new(),
-            tasks: Vec::new(),
-        };
+        let mut session = Self { run, workload, entrants, loaded: Vec::new(), tasks: Vec::new() };
         session.run.workloads.push(describe(workload));
         for left_out in &workload.left_out {
             session.warn(format!("{}: {}", left_out.name, left_out.reason));
@@ -93,11 +87,7 @@ impl<'a> Session<'a> {
 
     /// Times each operation on the targets that answered it rightly, for about `budget` each.
     pub fn time(&mut self, budget: Duration) -> Result<(), SetupError> {
-        let Machine {
-            load_average,
-            cores,
-            ..
-        } = self.run.machine;
+        let Machine { load_average, cores, .. } = self.run.machine;
         if load_average > cores as f64 {
             self.warn(format!(
                 "the machine was busy (a load of {load_average:.1} on {}), which inflates the times \
@@ -122,11 +112,7 @@ impl<'a> Session<'a> {
             }
             step.advance(1);
         }
-        let samples = self
-            .run
-            .results
-            .iter()
-            .flat_map(|result| &result.samples_nanos);
+        let samples = self.run.results.iter().flat_map(|result| &result.samples_nanos);
         step.finish(&plural(samples.map(Vec::len).sum(), "sample"));
         Ok(())
     }
@@ -164,9 +150,7 @@ impl<'a> Session<'a> {
         result.set_samples(Vec::new());
         self.tasks[slot] = None;
         let fault = Fault {
-            search: self.workload.cases[slot / self.entrants.len()]
-                .search
-                .clone(),
+            search: self.workload.cases[slot / self.entrants.len()].search.clone(),
             summary: error.to_string(),
             diff: String::new(),
             failed: error != SampleError::Changed,
@@ -192,18 +176,11 @@ impl<'a> Session<'a> {
         let step = Step::new(&format!("Loading {name}"), dataset.write_count());
         let (loaded, growth) =
             machine::with_memory_growth(|| target.load(dataset, &|done| step.advance(done)));
-        let index = loaded
-            .as_ref()
-            .map(|searcher| searcher.stats())
-            .unwrap_or_default();
+        let index = loaded.as_ref().map(|searcher| searcher.stats()).unwrap_or_default();
         let loaded = match loaded {
             Ok(searcher) => {
                 let documents = format!("{} documents", count(dataset.corpus.doc_count()));
-                step.finish(if index.cached {
-                    "already built"
-                } else {
-                    &documents
-                });
+                step.finish(if index.cached { "already built" } else { &documents });
                 Ok(searcher)
             }
             Err(error @ LoadError::Dataset(_)) => return Err(error.into()),
@@ -235,12 +212,7 @@ impl<'a> Session<'a> {
         step.finish("ready");
 
         let step = Step::new("Checking answers", cases.len() as u64);
-        let infos: Vec<_> = self
-            .run
-            .targets
-            .iter()
-            .map(|target| target.info.clone())
-            .collect();
+        let infos: Vec<_> = self.run.targets.iter().map(|target| target.info.clone()).collect();
         let mut empty = Vec::new();
         for case in cases {
             step.show(&case.name);
@@ -249,9 +221,7 @@ impl<'a> Session<'a> {
                 self.check(&mut checker, case, entrant, info)?;
             }
             if let Some(fault) = checker.fault_in_recording(infos[0].rules) {
-                self.run
-                    .findings
-                    .push(self.finding(&case.name, RECORDING, *fault));
+                self.run.findings.push(self.finding(&case.name, RECORDING, *fault));
             }
             // A recorded case is a test, and may well be meant to find nothing.
             if checker.matches_nothing() && case.recorded.is_none() {
@@ -303,11 +273,7 @@ impl<'a> Session<'a> {
 
     fn record_fault(&mut self, slot: usize, fault: Fault) {
         let result = &mut self.run.results[slot];
-        result.outcome = if fault.failed {
-            Outcome::Failed
-        } else {
-            Outcome::Wrong
-        };
+        result.outcome = if fault.failed { Outcome::Failed } else { Outcome::Wrong };
         result.reason = Some(fault.summary.clone());
         let result = &self.run.results[slot];
         let finding = self.finding(&result.operation, &result.target, fault);

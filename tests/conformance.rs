@@ -10,22 +10,14 @@ use tiebreak_oracle::{Oracle, OracleTarget, Verdict};
 use tiebreak_workloads::{Case, Options, Recorded, Workload};
 
 const CASES_PER_RECORDING: usize = 482;
-const ORACLE: OracleTarget = OracleTarget {
-    rules: Rules::OpenSearch,
-};
+const ORACLE: OracleTarget = OracleTarget { rules: Rules::OpenSearch };
 
 fn engine(switches: Switches) -> Engine {
-    Engine {
-        switches,
-        rules: Rules::OpenSearch,
-        ..Engine::default()
-    }
+    Engine { switches, rules: Rules::OpenSearch, ..Engine::default() }
 }
 
 fn data(path: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR"))
-        .join("tests/data")
-        .join(path)
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(path)
 }
 
 fn suites() -> Vec<Workload> {
@@ -35,22 +27,13 @@ fn suites() -> Vec<Workload> {
         name: folder.display().to_string(),
         ..Workload::open(&folder, &Options::default()).unwrap()
     };
-    folders
-        .into_iter()
-        .flatten()
-        .map(|entry| entry.unwrap().path())
-        .sorted()
-        .map(open)
-        .collect()
+    folders.into_iter().flatten().map(|entry| entry.unwrap().path()).sorted().map(open).collect()
 }
 
 fn print(searcher: &dyn Searcher, workload: &Workload, case: &Case) -> Result<Value, SearchError> {
     let mapping = &workload.dataset.mapping;
     let answer = searcher.search(&case.search)?;
-    Ok(answer.response.to_json(
-        &Request::parse(&case.search, mapping, Rules::OpenSearch)?,
-        mapping,
-    ))
+    Ok(answer.response.to_json(&Request::parse(&case.search, mapping, Rules::OpenSearch)?, mapping))
 }
 
 /// The first place where two responses differ. The order of keys does not count, the sign of
@@ -59,10 +42,8 @@ fn difference(path: &str, recorded: &Value, printed: &Value) -> Option<String> {
     const NOT_RECORDED: [&str; 5] = ["took", "timed_out", "_shards", "_index", "_address"];
     match (recorded, printed) {
         (Value::Object(left), Value::Object(right)) => {
-            let mut keys = left
-                .keys()
-                .chain(right.keys())
-                .filter(|key| !NOT_RECORDED.contains(&key.as_str()));
+            let mut keys =
+                left.keys().chain(right.keys()).filter(|key| !NOT_RECORDED.contains(&key.as_str()));
             let absent = json!("(absent)");
             keys.find_map(|key| {
                 difference(
@@ -98,12 +79,7 @@ fn check_every_case<T>(
             );
         }
     }
-    assert!(
-        failures.is_empty(),
-        "{} cases differ:\n{}",
-        failures.len(),
-        failures.join("\n")
-    );
+    assert!(failures.is_empty(), "{} cases differ:\n{}", failures.len(), failures.join("\n"));
     assert_eq!(count, 2 * CASES_PER_RECORDING);
 }
 
@@ -139,11 +115,7 @@ fn the_engine_without_optimisations_prints_what_opensearch_did() {
 
 #[test]
 fn the_judge_passes_every_recorded_answer() {
-    let promises = Promises {
-        addresses: false,
-        exact: false,
-        totals: true,
-    };
+    let promises = Promises { addresses: false, exact: false, totals: true };
     check_every_case(
         |suite| Oracle::load(&suite.dataset, &|_| ()).unwrap(),
         |oracle, suite, case| {
@@ -173,9 +145,7 @@ fn the_known_faults_of_opensearch_are_answered_rightly() {
     };
     let ids = |response: &Value| each(&response["hits"]["hits"], |hit| hit["_id"].clone());
     let counts = |response: &Value| {
-        each(&response["aggregations"]["a"]["buckets"], |bucket| {
-            bucket["doc_count"].clone()
-        })
+        each(&response["aggregations"]["a"]["buckets"], |bucket| bucket["doc_count"].clone())
     };
     let sums = |response: &Value| {
         each(&response["aggregations"]["a"]["buckets"], |bucket| {
@@ -184,11 +154,7 @@ fn the_known_faults_of_opensearch_are_answered_rightly() {
     };
     type Part<'a> = &'a dyn Fn(&Value) -> Value;
     let faults: [(&str, Part, Value); 5] = [
-        (
-            "approximate_range_counts_deleted",
-            &ids,
-            json!(["520", "521", "522"]),
-        ),
+        ("approximate_range_counts_deleted", &ids, json!(["520", "521", "522"])),
         (
             "date_histogram_subagg_past_last_bucket",
             &sums,

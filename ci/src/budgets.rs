@@ -84,29 +84,17 @@ impl Suite {
             Some(costs) => Some(format!("{name}: {}", costs.growth_over(*ceiling, 0.0)?)),
             None => Some(format!("{name}: has a budget, and did not run")),
         };
-        let unbudgeted = spent
-            .keys()
-            .filter(|name| !self.operations.contains_key(*name));
+        let unbudgeted = spent.keys().filter(|name| !self.operations.contains_key(*name));
         (self.operations.iter().filter_map(overrun))
             .chain(unbudgeted.map(|name| format!("{name}: has no budget")))
-            .chain(counters::growth(
-                "index bytes",
-                self.index_bytes,
-                index_bytes(run),
-                0.0,
-            ))
+            .chain(counters::growth("index bytes", self.index_bytes, index_bytes(run), 0.0))
             .collect()
     }
 }
 
 fn costs(run: &Run) -> BTreeMap<String, Costs> {
-    let right = run
-        .results
-        .iter()
-        .filter(|result| result.outcome.is_right());
-    right
-        .filter_map(|result| Some((result.operation.clone(), result.work?.into())))
-        .collect()
+    let right = run.results.iter().filter(|result| result.outcome.is_right());
+    right.filter_map(|result| Some((result.operation.clone(), result.work?.into()))).collect()
 }
 
 fn index_bytes(run: &Run) -> u64 {
@@ -122,16 +110,10 @@ mod tests {
 
     fn run(operations: &[(&str, u64)]) -> Run {
         let result = |&(name, docs_visited): &(&str, u64)| OperationResult {
-            work: Some(Work {
-                docs_visited,
-                ..Work::default()
-            }),
+            work: Some(Work { docs_visited, ..Work::default() }),
             ..OperationResult::new("logs", name, "engine", Outcome::Checked)
         };
-        Run {
-            results: operations.iter().map(result).collect(),
-            ..Run::default()
-        }
+        Run { results: operations.iter().map(result).collect(), ..Run::default() }
     }
 
     #[test]
@@ -143,9 +125,6 @@ mod tests {
             "more: documents visited 5 → 6",
             "new: has no budget",
         ];
-        assert_eq!(
-            suite.overruns(&run(&[("less", 4), ("more", 6), ("new", 1)])),
-            expected
-        );
+        assert_eq!(suite.overruns(&run(&[("less", 4), ("more", 6), ("new", 1)])), expected);
     }
 }

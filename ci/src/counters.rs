@@ -60,11 +60,7 @@ mod tests {
     use super::*;
 
     fn blocks(blocks_scanned: u64, blocks_counted: u64) -> Costs {
-        Costs::from(Work {
-            blocks_scanned,
-            blocks_counted,
-            ..Work::default()
-        })
+        Costs::from(Work { blocks_scanned, blocks_counted, ..Work::default() })
     }
 
     #[test]

@@ -28,9 +28,7 @@ fn status(run: &Run, gate: &Gate, row: &GateRow) -> TestCaseStatus {
     let (change, interval) = row.change();
     let parts = [row.verdict.name(), &change, &interval, &row.detail];
     let parts: Vec<_> = parts.into_iter().filter(|part| !part.is_empty()).collect();
-    status
-        .set_type(row.verdict.name())
-        .set_message(parts.join(", "));
+    status.set_type(row.verdict.name()).set_message(parts.join(", "));
     let mut findings = run.findings.iter();
     if let Some(finding) =
         findings.find(|found| found.name == row.name && found.target == gate.candidate)
@@ -48,14 +46,7 @@ mod tests {
     #[test]
     fn verdicts_are_counted_and_names_stay_text() {
         let name = "<a b=\"c\">]]>\u{0}";
-        let gate = gate(
-            name,
-            &[
-                GateVerdict::Pass,
-                GateVerdict::Slower,
-                GateVerdict::Inconclusive,
-            ],
-        );
+        let gate = gate(name, &[GateVerdict::Pass, GateVerdict::Slower, GateVerdict::Inconclusive]);
         let xml = render(&Run::default(), &gate);
         assert!(
             xml.contains(r#"<testsuites name="tiebreak" tests="3" skipped="1" failures="1""#),

@@ -9,11 +9,8 @@ pub fn render(run: &Run, gate: &Gate) -> String {
     rows.sort_by_key(|row| row.verdict);
     let (notable, passed) =
         rows.split_at(rows.partition_point(|row| row.verdict != GateVerdict::Pass));
-    let mut text = format!(
-        "<!-- tiebreak -->\n## {}\n\n{}\n",
-        gate.headline(),
-        code(&gate.title())
-    );
+    let mut text =
+        format!("<!-- tiebreak -->\n## {}\n\n{}\n", gate.headline(), code(&gate.title()));
     if !notable.is_empty() {
         text += &table(notable);
     }
@@ -60,12 +57,8 @@ pub(crate) mod tests {
     use super::*;
 
     pub fn gate(name: &str, verdicts: &[GateVerdict]) -> Gate {
-        let row = |&verdict| GateRow {
-            name: name.into(),
-            verdict,
-            ratio: None,
-            detail: String::new(),
-        };
+        let row =
+            |&verdict| GateRow { name: name.into(), verdict, ratio: None, detail: String::new() };
         Gate {
             baseline: "old".into(),
             candidate: "new".into(),
@@ -82,9 +75,6 @@ pub(crate) mod tests {
             &gate("a|b`` @c\n# <i>", &[GateVerdict::Pass, GateVerdict::Slower]),
         );
         assert!(text.contains("## Gate failed: 1 slower, 1 pass"));
-        assert!(
-            text.contains("\n| ``` a\\|b`` @c\\n# <i> ``` | **slower** |"),
-            "{text}"
-        );
+        assert!(text.contains("\n| ``` a\\|b`` @c\\n# <i> ``` | **slower** |"), "{text}");
     }
 }

@@ -28,12 +28,7 @@ pub struct Decision {
 pub fn log_ratios(baseline: &[Vec<u64>], candidate: &[Vec<u64>], variants: usize) -> Vec<f64> {
     let log_time = |slice: &[u64]| {
         let of_variant = |variant| {
-            let samples: Vec<_> = slice
-                .iter()
-                .copied()
-                .skip(variant)
-                .step_by(variants)
-                .collect();
+            let samples: Vec<_> = slice.iter().copied().skip(variant).step_by(variants).collect();
             Some(quantile(&samples, UNDISTURBED)?.max(1.0).ln() / variants as f64)
         };
         (0..variants).map(of_variant).sum::<Option<f64>>()
@@ -88,11 +83,7 @@ impl Decision {
                 interval: Some(((mean.value - reach).exp(), (mean.value + reach).exp())),
             }
         });
-        Self {
-            verdict,
-            ratio,
-            is_final,
-        }
+        Self { verdict, ratio, is_final }
     }
 }
 
@@ -136,20 +127,14 @@ mod tests {
         let rule = GateRule::default();
         let mut pairs = vec![1.0; rule.batch];
         let screened = decide(&pairs, rule, 1);
-        assert_eq!(
-            (screened.verdict, screened.is_final),
-            (GateVerdict::Inconclusive, false)
-        );
+        assert_eq!((screened.verdict, screened.is_final), (GateVerdict::Inconclusive, false));
         pairs.extend(vec![0.0; rule.batch]);
         assert_eq!(decide(&pairs, rule, 1).verdict, GateVerdict::Pass);
     }
 
     #[test]
     fn no_pairs_are_no_pass() {
-        assert_eq!(
-            decide(&[], GateRule::default(), 1).verdict,
-            GateVerdict::Inconclusive
-        );
+        assert_eq!(decide(&[], GateRule::default(), 1).verdict, GateVerdict::Inconclusive);
     }
 
     #[test]

@@ -68,12 +68,7 @@ pub fn judge(run: &Run, baseline: &str, candidate: &str, rule: GateRule) -> Judg
             timed.iter().map(|(_, logs)| logs[pair]).sum::<f64>() / timed.len() as f64
         };
         let decision = timing::decide(&(0..pairs).map(mean_at).collect::<Vec<_>>(), rule, family);
-        rows.push(row(
-            GEOMETRIC_MEAN,
-            decision.verdict,
-            decision.ratio,
-            String::new(),
-        ));
+        rows.push(row(GEOMETRIC_MEAN, decision.verdict, decision.ratio, String::new()));
         if !decision.is_final {
             suspects = timed.iter().map(|&(position, _)| position).collect();
         }
@@ -87,12 +82,7 @@ pub fn judge(run: &Run, baseline: &str, candidate: &str, rule: GateRule) -> Judg
 
 fn row(name: &str, verdict: GateVerdict, ratio: Option<Estimate>, detail: String) -> GateRow {
     let name = name.to_owned();
-    GateRow {
-        name,
-        verdict,
-        ratio,
-        detail,
-    }
+    GateRow { name, verdict, ratio, detail }
 }
 
 /// The first layer. Gives both results if both are right, and otherwise the verdict.
@@ -123,18 +113,9 @@ fn by_index_bytes(run: &Run, baseline: &str, candidate: &str, rule: GateRule) ->
     };
     let (old, new) = (bytes(baseline)?, bytes(candidate)?);
     let growth = counters::growth("bytes", old, new, rule.counter_margin);
-    let verdict = if growth.is_some() {
-        GateVerdict::Slower
-    } else {
-        GateVerdict::Pass
-    };
+    let verdict = if growth.is_some() { GateVerdict::Slower } else { GateVerdict::Pass };
     let ratio = Estimate::exact(new as f64 / old as f64);
-    Some(row(
-        INDEX_BYTES,
-        verdict,
-        Some(ratio),
-        growth.unwrap_or_default(),
-    ))
+    Some(row(INDEX_BYTES, verdict, Some(ratio), growth.unwrap_or_default()))
 }
 
 #[cfg(test)]
@@ -150,35 +131,21 @@ mod tests {
         let mut workload = WorkloadRecord::default();
         for (position, &(old, new)) in outcomes.iter().enumerate() {
             let name = position.to_string();
-            run.results
-                .push(OperationResult::new("", &name, "old", old));
-            run.results
-                .push(OperationResult::new("", &name, "new", new));
+            run.results.push(OperationResult::new("", &name, "old", old));
+            run.results.push(OperationResult::new("", &name, "new", new));
             let search = Search::new(().into());
-            workload.operations.push(OperationRecord {
-                name,
-                search,
-                variants: 1,
-                pages: 1,
-            });
+            workload.operations.push(OperationRecord { name, search, variants: 1, pages: 1 });
         }
         run.workloads.push(workload);
         run
     }
 
     fn verdicts(run: &Run, rule: GateRule) -> Vec<GateVerdict> {
-        judge(run, "old", "new", rule)
-            .rows
-            .iter()
-            .map(|row| row.verdict)
-            .collect()
+        judge(run, "old", "new", rule).rows.iter().map(|row| row.verdict).collect()
     }
 
     fn untimed() -> GateRule {
-        GateRule {
-            batch: 0,
-            ..GateRule::default()
-        }
+        GateRule { batch: 0, ..GateRule::default() }
     }
 
     #[test]
@@ -212,10 +179,7 @@ mod tests {
     fn more_work_is_slower_without_any_timing() {
         let mut run = run(&[(Outcome::Checked, Outcome::Checked)]);
         for (result, docs_visited) in run.results.iter_mut().zip([100, 200]) {
-            result.work = Some(Work {
-                docs_visited,
-                ..Work::default()
-            });
+            result.work = Some(Work { docs_visited, ..Work::default() });
         }
         assert_eq!(verdicts(&run, untimed()), [V::Slower]);
     }

@@ -7,9 +7,7 @@ use tiebreak_engine::blocks::kernels::{self, Codes};
 use tiebreak_engine::blocks::{BLOCK_DOCS, Mask};
 
 fn scramble(seed: usize) -> u64 {
-    (seed as u64 + 1)
-        .wrapping_mul(0x9e37_79b9_7f4a_7c15)
-        .rotate_left(29)
+    (seed as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
 }
 
 fn block_kernels(criterion: &mut Criterion) {
@@ -22,9 +20,7 @@ fn block_kernels(criterion: &mut Criterion) {
 
     let mut group = criterion.benchmark_group("kernels");
     group.throughput(Throughput::Elements(BLOCK_DOCS as u64));
-    group.bench_function("count_ones", |bencher| {
-        bencher.iter(|| black_box(&mask).count())
-    });
+    group.bench_function("count_ones", |bencher| bencher.iter(|| black_box(&mask).count()));
     let mut docs = Vec::new();
     group.bench_function("list_docs", |bencher| {
         bencher.iter(|| kernels::list_docs(black_box(&mask), 0, &mut docs))

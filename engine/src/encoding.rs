@@ -13,20 +13,14 @@ pub struct KeyRange {
 }
 
 impl KeyRange {
-    pub const ALL: Self = Self {
-        low: 0,
-        high: u64::MAX,
-    };
+    pub const ALL: Self = Self { low: 0, high: u64::MAX };
 
     pub fn new(low: u64, high: u64) -> Option<Self> {
         (low <= high).then_some(Self { low, high })
     }
 
     pub fn only(key: u64) -> Self {
-        Self {
-            low: key,
-            high: key,
-        }
+        Self { low: key, high: key }
     }
 
     #[inline]
@@ -45,10 +39,7 @@ impl KeyRange {
     }
 
     pub fn hull(self, other: Self) -> Self {
-        Self {
-            low: self.low.min(other.low),
-            high: self.high.max(other.high),
-        }
+        Self { low: self.low.min(other.low), high: self.high.max(other.high) }
     }
 }
 
@@ -102,11 +93,7 @@ impl Encoding {
 
     #[inline]
     pub fn int(self, key: u64) -> i128 {
-        if self == Self::Signed {
-            u64_to_i64(key).into()
-        } else {
-            key.into()
-        }
+        if self == Self::Signed { u64_to_i64(key).into() } else { key.into() }
     }
 
     #[inline]
@@ -128,10 +115,9 @@ impl Encoding {
     /// Every key that stands for a number.
     pub fn domain(self) -> KeyRange {
         match self {
-            Self::Float => KeyRange {
-                low: f64_to_u64(f64::NEG_INFINITY),
-                high: f64_to_u64(f64::INFINITY),
-            },
+            Self::Float => {
+                KeyRange { low: f64_to_u64(f64::NEG_INFINITY), high: f64_to_u64(f64::INFINITY) }
+            }
             _ => KeyRange::ALL,
         }
     }
@@ -157,11 +143,7 @@ pub fn first_key(keys: KeyRange, test: impl Fn(u64) -> bool) -> Option<u64> {
     let KeyRange { mut low, mut high } = keys;
     while low < high {
         let middle = low.midpoint(high);
-        if test(middle) {
-            high = middle
-        } else {
-            low = middle + 1
-        }
+        if test(middle) { high = middle } else { low = middle + 1 }
     }
     test(low).then_some(low)
 }
@@ -186,10 +168,7 @@ pub fn numeric_range(
             Scalar::Int(int) => (*int, *int),
             _ => (as_f64(bound).floor() as i128, as_f64(bound).ceil() as i128),
         };
-        (
-            floor.saturating_sub(encoding.int(0)),
-            ceiling.saturating_sub(encoding.int(0)),
-        )
+        (floor.saturating_sub(encoding.int(0)), ceiling.saturating_sub(encoding.int(0)))
     };
     let low = match lower {
         Bound::Included(bound) => around(bound).1,
@@ -201,10 +180,7 @@ pub fn numeric_range(
         Bound::Excluded(bound) => around(bound).1.saturating_sub(1),
         Bound::Unbounded => i128::MAX,
     };
-    KeyRange::new(
-        low.max(0).try_into().ok()?,
-        high.min(u64::MAX.into()).try_into().ok()?,
-    )
+    KeyRange::new(low.max(0).try_into().ok()?, high.min(u64::MAX.into()).try_into().ok()?)
 }
 
 fn as_f64(value: &Scalar) -> f64 {
@@ -231,10 +207,7 @@ mod tests {
     use super::*;
 
     fn check(law: impl Testable) {
-        QuickCheck::new()
-            .rng(Gen::from_size_and_seed(100, 1))
-            .tests(2_000)
-            .quickcheck(law);
+        QuickCheck::new().rng(Gen::from_size_and_seed(100, 1)).tests(2_000).quickcheck(law);
     }
 
     #[test]
@@ -260,20 +233,11 @@ mod tests {
     fn fractional_and_extreme_bounds_are_exact_on_integers() {
         let ints = |lower, upper| {
             let keys = numeric_range(FieldKind::Long, lower, upper)?;
-            Some((
-                Encoding::Signed.int(keys.low),
-                Encoding::Signed.int(keys.high),
-            ))
+            Some((Encoding::Signed.int(keys.low), Encoding::Signed.int(keys.high)))
         };
-        let (low, high, max) = (
-            Scalar::Float(-4.5),
-            Scalar::Float(2.5),
-            Scalar::Int(i64::MAX.into()),
-        );
-        assert_eq!(
-            ints(Bound::Excluded(&low), Bound::Excluded(&high)),
-            Some((-4, 2))
-        );
+        let (low, high, max) =
+            (Scalar::Float(-4.5), Scalar::Float(2.5), Scalar::Int(i64::MAX.into()));
+        assert_eq!(ints(Bound::Excluded(&low), Bound::Excluded(&high)), Some((-4, 2)));
         assert_eq!(ints(Bound::Included(&high), Bound::Included(&high)), None);
         assert_eq!(ints(Bound::Excluded(&max), Bound::Unbounded), None);
     }

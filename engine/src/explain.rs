@@ -25,19 +25,11 @@ pub fn plan(request: &Request, index: &IndexData, switches: Switches) -> Vec<Str
         .iter()
         .rev()
         .map(|segment| Compiler::new(segment, switches).live(&request.query));
-    let filter = filters
-        .find(|filter| !matches!(filter, Filter::None))
-        .unwrap_or(Filter::None);
-    steps.push(format!(
-        "match, in the last segment that can: {}",
-        filter.describe(&index.mapping)
-    ));
+    let filter = filters.find(|filter| !matches!(filter, Filter::None)).unwrap_or(Filter::None);
+    steps.push(format!("match, in the last segment that can: {}", filter.describe(&index.mapping)));
     if request.needs_scores() && request.size > 0 {
-        let scope = if request.statistics == Statistics::Global {
-            "the whole index"
-        } else {
-            "each shard"
-        };
+        let scope =
+            if request.statistics == Statistics::Global { "the whole index" } else { "each shard" };
         steps.push(format!("score on the statistics of {scope}"));
     }
     match &request.retrieval {
@@ -68,10 +60,7 @@ pub fn plan(request: &Request, index: &IndexData, switches: Switches) -> Vec<Str
 
 fn neighbours(knn: &tiebreak_model::Knn) -> String {
     match knn.ef_search {
-        Some(width) => format!(
-            "{} nearest vectors from HNSW graphs, at width {width}",
-            knn.k
-        ),
+        Some(width) => format!("{} nearest vectors from HNSW graphs, at width {width}", knn.k),
         None => format!("{} nearest vectors, exactly", knn.k),
     }
 }
@@ -83,9 +72,7 @@ struct Explainer<'a> {
 
 impl Explainer<'_> {
     fn name(&self, field: Option<FieldId>) -> &str {
-        field.map_or("an unmapped field", |field| {
-            &self.index.mapping.fields[field].name
-        })
+        field.map_or("an unmapped field", |field| &self.index.mapping.fields[field].name)
     }
 
     fn has_skip_index(&self, field: Option<FieldId>) -> bool {
@@ -95,11 +82,7 @@ impl Explainer<'_> {
 
     fn hits(&self, request: &Request) -> Vec<String> {
         let direction = |order| {
-            if order == Order::Asc {
-                "ascending"
-            } else {
-                "descending"
-            }
+            if order == Order::Asc { "ascending" } else { "descending" }
         };
         let key = |key: &SortKey| match key {
             SortKey::Score(order) => format!("score {}, then ", direction(*order)),
@@ -156,11 +139,8 @@ impl Explainer<'_> {
                         "in bulk where a skip entry lies in one bucket, else ",
                     ),
                 ];
-                let shortcuts: String = shortcuts
-                    .iter()
-                    .filter(|(on, _)| *on)
-                    .map(|(_, text)| *text)
-                    .collect();
+                let shortcuts: String =
+                    shortcuts.iter().filter(|(on, _)| *on).map(|(_, text)| *text).collect();
                 format!("count {} {shortcuts}by scanning", self.name(field))
             };
             let how = match &aggregation.kind {
@@ -174,15 +154,13 @@ impl Explainer<'_> {
                 }
                 AggregationKind::Cardinality(values) => grouped(values.field),
                 AggregationKind::DateHistogram(histogram) => grouped(histogram.values.field),
-                AggregationKind::AutoDateHistogram(histogram) => format!(
-                    "find the extremes, then {}",
-                    grouped(histogram.values.field)
-                ),
+                AggregationKind::AutoDateHistogram(histogram) => {
+                    format!("find the extremes, then {}", grouped(histogram.values.field))
+                }
                 AggregationKind::Histogram(histogram) => grouped(histogram.values.field),
-                AggregationKind::SignificantTerms(terms) => format!(
-                    "for the matches and the background, {}",
-                    grouped(terms.field)
-                ),
+                AggregationKind::SignificantTerms(terms) => {
+                    format!("for the matches and the background, {}", grouped(terms.field))
+                }
                 AggregationKind::Terms(terms) if terms.sources.len() == 1 => {
                     grouped(terms.sources[0].field)
                 }
@@ -192,20 +170,14 @@ impl Explainer<'_> {
                 AggregationKind::Terms(_) | AggregationKind::Composite(_) => {
                     "count one code for each combination of values".into()
                 }
-                AggregationKind::Range { values, ranges } => format!(
-                    "{} range filter(s) on {}",
-                    ranges.len(),
-                    self.name(values.field)
-                ),
+                AggregationKind::Range { values, ranges } => {
+                    format!("{} range filter(s) on {}", ranges.len(), self.name(values.field))
+                }
                 AggregationKind::Filter(_) | AggregationKind::Filters { .. } => {
                     "a filter for each bucket".into()
                 }
             };
-            steps.push(format!(
-                "{}aggregate `{}`: {how}",
-                "  ".repeat(depth),
-                aggregation.name
-            ));
+            steps.push(format!("{}aggregate `{}`: {how}", "  ".repeat(depth), aggregation.name));
             self.aggregations(&aggregation.subs, depth + 1, steps);
         }
     }

@@ -30,9 +30,7 @@ pub fn fold<T: Sync, S: Send>(
         }
         // The clock is read after 1, 2, 4, … items, and then after every 16.
         let batch = done.clamp(1, 16).min(left as usize);
-        items[done..done + batch]
-            .iter()
-            .for_each(|item| step(&mut own, item));
+        items[done..done + batch].iter().for_each(|item| step(&mut own, item));
         done += batch;
         if done < items.len() {
             pace = started.elapsed() / done as u32;
@@ -57,10 +55,7 @@ pub fn fold<T: Sync, S: Send>(
             scope.spawn(|_| {
                 let mut state = new_state();
                 drain(&mut state);
-                states
-                    .lock()
-                    .expect("nothing panics under this lock")
-                    .push(state);
+                states.lock().expect("nothing panics under this lock").push(state);
             });
         }
         drain(&mut own);
@@ -80,15 +75,9 @@ pub fn map<T: Sync, R: Send>(
         return items.iter().map(apply).collect();
     }
     let numbered: Vec<(usize, &T)> = items.iter().enumerate().collect();
-    let states = fold(
-        &numbered,
-        pace,
-        Vec::new(),
-        Vec::new,
-        |results, &(at, item)| {
-            results.push((at, apply(item)));
-        },
-    );
+    let states = fold(&numbered, pace, Vec::new(), Vec::new, |results, &(at, item)| {
+        results.push((at, apply(item)));
+    });
     let mut results: Vec<(usize, R)> = states.into_iter().flatten().collect();
     results.sort_by_key(|&(at, _)| at);
     results.into_iter().map(|(_, result)| result).collect()
@@ -106,18 +95,12 @@ pub struct Waves {
 
 impl Waves {
     pub fn gradual() -> Self {
-        Self {
-            size: 1,
-            pace: Duration::ZERO,
-        }
+        Self { size: 1, pace: Duration::ZERO }
     }
 
     /// A single wave, for work that cannot stop early. `pace` is as for [`fold`].
     pub fn at_once(pace: Duration) -> Self {
-        Self {
-            size: usize::MAX,
-            pace,
-        }
+        Self { size: usize::MAX, pace }
     }
 
     pub fn take<'t, T>(&mut self, left: &mut &'t [T]) -> &'t [T] {

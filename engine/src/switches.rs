@@ -80,20 +80,13 @@ pub(crate) struct Scan {
 
 impl Scan {
     pub fn new(switches: Switches) -> Self {
-        Self {
-            switches,
-            work: Work::default(),
-        }
+        Self { switches, work: Work::default() }
     }
 
     /// The skip entry for `span`, if the column has one and the switch allows it.
     #[inline]
     pub fn entry<'a>(&self, column: &'a Column, span: Span) -> Option<&'a SkipEntry> {
-        if self.switches.skip_index {
-            column.skip_index.entry(span)
-        } else {
-            None
-        }
+        if self.switches.skip_index { column.skip_index.entry(span) } else { None }
     }
 
     /// Records that a skip entry settled every document of `span`.

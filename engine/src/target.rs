@@ -33,12 +33,7 @@ impl Engine {
     /// Searches an index that is already built, so that several settings can share one.
     pub fn searcher(&self, index: Index) -> Box<dyn Searcher> {
         let coordinator = Coordinator::new(index.clone(), &self.faults);
-        Box::new(EngineSearcher {
-            index,
-            coordinator,
-            switches: self.switches,
-            rules: self.rules,
-        })
+        Box::new(EngineSearcher { index, coordinator, switches: self.switches, rules: self.rules })
     }
 }
 
@@ -72,11 +67,7 @@ impl Searcher for EngineSearcher {
         let request = Request::parse(search, self.index.mapping(), self.rules)?;
         let started = Instant::now();
         let (response, work) = self.coordinator.search(&request, self.switches)?;
-        Ok(Answer {
-            took_nanos: started.elapsed().as_nanos() as u64,
-            response,
-            work: Some(work),
-        })
+        Ok(Answer { took_nanos: started.elapsed().as_nanos() as u64, response, work: Some(work) })
     }
 
     fn stats(&self) -> IndexStats {

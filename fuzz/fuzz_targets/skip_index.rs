@@ -15,13 +15,9 @@ fn write_seeds() {
     for (number, dataset) in DATASETS.iter().enumerate() {
         let folder = fuzz.join(format!("target/seed-indexes/{number}"));
         Index::build(dataset, &Storage::Dir(folder.clone()), &|_| ()).unwrap();
-        let mut files = walkdir::WalkDir::new(folder)
-            .into_iter()
-            .map(|entry| entry.unwrap().into_path());
-        let file = files.find(|path| {
-            path.extension()
-                .is_some_and(|extension| extension == "skip")
-        });
+        let mut files =
+            walkdir::WalkDir::new(folder).into_iter().map(|entry| entry.unwrap().into_path());
+        let file = files.find(|path| path.extension().is_some_and(|extension| extension == "skip"));
         let bytes = fs::read(file.unwrap()).unwrap();
         let seed = without_footer(&bytes);
         check_structures(seed).expect("a seed is well formed");

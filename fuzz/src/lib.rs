@@ -8,16 +8,8 @@ use serde_json::Value;
 use tiebreak_model::{Dataset, Layout, Request, Rules, Search};
 
 /// In the order in which `run` numbers its seed inputs.
-const SUITES: [&str; 8] = [
-    "histogram",
-    "index_sort",
-    "ingest",
-    "query",
-    "refused",
-    "score",
-    "sort",
-    "terms_metrics",
-];
+const SUITES: [&str; 8] =
+    ["histogram", "index_sort", "ingest", "query", "refused", "score", "sort", "terms_metrics"];
 
 pub static DATASETS: LazyLock<[Dataset; 8]> = LazyLock::new(|| SUITES.map(open));
 
@@ -36,10 +28,7 @@ fn open(suite: &str) -> Dataset {
 /// An input is one byte that picks a suite, then text.
 pub fn split(input: &[u8]) -> Option<(usize, &str)> {
     let (suite, text) = input.split_first()?;
-    Some((
-        usize::from(*suite) % SUITES.len(),
-        std::str::from_utf8(text).ok()?,
-    ))
+    Some((usize::from(*suite) % SUITES.len(), std::str::from_utf8(text).ok()?))
 }
 
 /// Parses `body` under each set of rules. A refusal is fine, and a panic or a hang is not.

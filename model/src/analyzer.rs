@@ -78,11 +78,7 @@ fn analyze_unicode(text: &str, emit: &mut impl FnMut(&str)) {
         rest = &rest[word.len()..];
         let short = word.len() <= MAX_TOKEN_UNITS;
         while !word.is_empty() {
-            let piece = if short {
-                word
-            } else {
-                first_word(window(word))
-            };
+            let piece = if short { word } else { first_word(window(word)) };
             word = &word[piece.len()..];
             if is_token(piece) {
                 lowered.clear();

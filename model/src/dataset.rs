@@ -60,9 +60,7 @@ impl Dataset {
         corpus: Arc<dyn Corpus>,
     ) -> Result<Self, DatasetError> {
         let mut mapping = Mapping::parse(&index_body).map_err(invalid("index.json"))?;
-        let layout = layout
-            .checked(corpus.doc_count())
-            .map_err(invalid("layout.json"))?;
+        let layout = layout.checked(corpus.doc_count()).map_err(invalid("layout.json"))?;
         if mapping.is_dynamic() {
             let sample = 0..corpus.docs_showing_every_field().min(corpus.doc_count());
             corpus.read(sample, &mut |position, source| {
@@ -81,12 +79,7 @@ impl Dataset {
                 return Err(invalid("layout.json")(cause));
             }
         }
-        Ok(Self {
-            index_body,
-            mapping: Arc::new(mapping),
-            layout,
-            corpus,
-        })
+        Ok(Self { index_body, mapping: Arc::new(mapping), layout, corpus })
     }
 
     /// The same data on another number of shards.
@@ -161,8 +154,7 @@ impl Dataset {
             return 0;
         }
         let routing = self.routing_of(document);
-        self.mapping
-            .shard_for(&routing.unwrap_or_else(|| self.id_of(write).to_string()))
+        self.mapping.shard_for(&routing.unwrap_or_else(|| self.id_of(write).to_string()))
     }
 
     /// A hash of the corpus, the create-index body and the layout.
@@ -173,10 +165,7 @@ impl Dataset {
 }
 
 fn invalid<E: ToString>(origin: &str) -> impl FnOnce(E) -> DatasetError {
-    move |cause| DatasetError::Invalid {
-        origin: origin.to_owned(),
-        cause: cause.to_string(),
-    }
+    move |cause| DatasetError::Invalid { origin: origin.to_owned(), cause: cause.to_string() }
 }
 
 fn update_origin(place: u64) -> String {
@@ -213,11 +202,7 @@ mod tests {
 
     fn dataset(layout: Value) -> Result<Dataset, DatasetError> {
         let docs = vec![r#"{"a":1}"#.to_owned(), r#"{"a":2}"#.to_owned()];
-        Dataset::new(
-            json!({}),
-            serde_json::from_value(layout).unwrap(),
-            Arc::new(docs),
-        )
+        Dataset::new(json!({}), serde_json::from_value(layout).unwrap(), Arc::new(docs))
     }
 
     #[test]
@@ -243,10 +228,7 @@ mod tests {
             (json!({"delete": ["01"]}), "no document has id `01`"),
             (json!({"flush_after": [3]}), "only 2 writes"),
             (json!({"flush_every": 0}), "at least 1"),
-            (
-                json!({"merge": {"policy": "log", "factor": 1}}),
-                "at least 2",
-            ),
+            (json!({"merge": {"policy": "log", "factor": 1}}), "at least 2"),
             (json!({"route_by": "b"}), "route_by"),
         ] {
             let message = dataset(layout).err().unwrap().to_string();

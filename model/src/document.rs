@@ -29,19 +29,11 @@ impl Document {
         self.vectors.clear();
         // The walk skips unindexed values at any depth, but a hit has to be printable. Only a
         // source with this many brackets can pass the JSON parser's limit of 128 levels.
-        if source
-            .bytes()
-            .filter(|byte| matches!(byte, b'[' | b'{'))
-            .count()
-            >= 128
-        {
+        if source.bytes().filter(|byte| matches!(byte, b'[' | b'{')).count() >= 128 {
             serde_json::from_str::<serde_json::Value>(source)
                 .map_err(|error| DocumentError(error.to_string()))?;
         }
-        let mut reader = Reader {
-            mapping,
-            document: self,
-        };
+        let mut reader = Reader { mapping, document: self };
         walk(mapping, source, &mut reader)
     }
 }
@@ -65,10 +57,7 @@ impl Leaves for Reader<'_> {
     fn unmapped(&mut self, name: &dyn Fn() -> String, json: &str) -> Result<(), String> {
         match holds_nothing(json) {
             true => Ok(()),
-            false => Err(format!(
-                "field `{}` was not learned before the load",
-                name()
-            )),
+            false => Err(format!("field `{}` was not learned before the load", name())),
         }
     }
 }
@@ -85,9 +74,7 @@ impl Reader<'_> {
             b'[' => {
                 let items: Vec<&RawValue> =
                     serde_json::from_str(json).map_err(|e| e.to_string())?;
-                return items
-                    .iter()
-                    .try_for_each(|item| self.values(id, item.get(), depth + 1));
+                return items.iter().try_for_each(|item| self.values(id, item.get(), depth + 1));
             }
             b'{' if field.kind == FieldKind::Unsupported => return Ok(()),
             b'{' => return Err(format!("an object is not a {}", field.type_name)),
@@ -100,10 +87,7 @@ impl Reader<'_> {
             _ => Some(Literal::Bare(json)),
         };
         self.value(id, literal)?;
-        let mut copies = field
-            .copy_to
-            .iter()
-            .filter_map(|name| mapping.field_id(name));
+        let mut copies = field.copy_to.iter().filter_map(|name| mapping.field_id(name));
         copies.try_for_each(|copy| self.value(copy, literal))
     }
 
@@ -130,18 +114,11 @@ impl Reader<'_> {
 
 impl Field {
     pub(crate) fn check_vector(&self, vector: &[f32]) -> Result<(), String> {
-        let FieldKind::Vector {
-            dimension,
-            similarity,
-        } = self.kind
-        else {
+        let FieldKind::Vector { dimension, similarity } = self.kind else {
             return Err(format!("a {} field holds no vectors", self.type_name));
         };
         if vector.len() != dimension {
-            Err(format!(
-                "{} numbers, where the dimension is {dimension}",
-                vector.len()
-            ))
+            Err(format!("{} numbers, where the dimension is {dimension}", vector.len()))
         } else if !vector.iter().all(|number| number.is_finite()) {
             Err("a number is too large for 32 bits".into())
         } else if similarity == Similarity::Cosine && vector.iter().all(|&number| number == 0.0) {
@@ -174,24 +151,14 @@ mod tests {
         document.read(&mapping, source)?;
         let show =
             |(id, value): &(FieldId, Scalar)| format!("{}={value}", mapping.fields[*id].name);
-        Ok(document
-            .values
-            .iter()
-            .map(show)
-            .collect::<Vec<_>>()
-            .join(" "))
+        Ok(document.values.iter().map(show).collect::<Vec<_>>().join(" "))
     }
 
     #[test]
     fn an_unindexed_value_too_deep_to_print_is_refused() {
         let nested = |levels| format!(r#"{{"off": {}{}}}"#, "[".repeat(levels), "]".repeat(levels));
         assert_eq!(read(&nested(100)).unwrap(), "");
-        assert!(
-            read(&nested(200))
-                .unwrap_err()
-                .0
-                .contains("recursion limit")
-        );
+        assert!(read(&nested(200)).unwrap_err().0.contains("recursion limit"));
     }
 
     #[test]
@@ -200,20 +167,11 @@ mod tests {
             (r#"{"i": [-4.9, ["5e1", ""], null, " 5"]}"#, "i=-4 i=50 i=5"),
             (r#"{"l": "9007199254740993.5"}"#, "l=9007199254740993"),
             (r#"{"d": [-0, -0.0]}"#, "d=0.0 d=-0.0"),
-            (
-                r#"{"k": [1.50, null, "😀😀😀", "\u0041"]}"#,
-                "k=1.50 k=none k=A",
-            ),
+            (r#"{"k": [1.50, null, "😀😀😀", "\u0041"]}"#, "k=1.50 k=none k=A"),
             (r#"{"c": "x", "lax": ["?", "::1"]}"#, "c=x k=x lax=::1"),
-            (
-                r#"{"at": {"lat": 1}, "off": [{"x": 1}], "new": [null]}"#,
-                "",
-            ),
+            (r#"{"at": {"lat": 1}, "off": [{"x": 1}], "new": [null]}"#, ""),
             (r#"{"o.p": 1, "o": [{"p": 2.5}, {}]}"#, "o.p=1 o.p=2"),
-            (
-                r#"{"s": "2020", "t": "1970/01/02"}"#,
-                "s=2020 s.keyword=2020 t=86400000",
-            ),
+            (r#"{"s": "2020", "t": "1970/01/02"}"#, "s=2020 s.keyword=2020 t=86400000"),
         ] {
             assert_eq!(read(source).unwrap(), expected, "{source}");
         }

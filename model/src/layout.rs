@@ -62,20 +62,13 @@ impl Layout {
             cuts.sort_unstable();
             cuts.dedup();
             if let Some(cut) = cuts.last().filter(|&&cut| cut > writes) {
-                return Err(format!(
-                    "a cut after {cut}, but there are only {writes} writes"
-                ));
+                return Err(format!("a cut after {cut}, but there are only {writes} writes"));
             }
         }
-        let exists = |id: &str| {
-            id.parse()
-                .is_ok_and(|n: u64| n < doc_count && n.to_string() == id)
-        };
+        let exists = |id: &str| id.parse().is_ok_and(|n: u64| n < doc_count && n.to_string() == id);
         let mut ids = self.update.iter().map(|u| &u.id).chain(&self.delete);
         if let Some(id) = ids.find(|id| !exists(id)) {
-            return Err(format!(
-                "no document has id `{id}`: ids count {doc_count} lines from 0"
-            ));
+            return Err(format!("no document has id `{id}`: ids count {doc_count} lines from 0"));
         }
         let mut seen = HashSet::new();
         self.delete.retain(|id| seen.insert(id.clone()));

@@ -76,14 +76,9 @@ pub fn serve(
     let send = |reply: Reply| {
         let line = serde_json::to_string(&reply)? + "\n";
         let mut output = output.lock().expect("writing does not panic");
-        output
-            .write_all(line.as_bytes())
-            .and_then(|()| output.flush())
+        output.write_all(line.as_bytes()).and_then(|()| output.flush())
     };
-    let mut worker = Worker {
-        target,
-        loaded: None,
-    };
+    let mut worker = Worker { target, loaded: None };
     for line in input.lines() {
         let reply = match serde_json::from_str(&line?) {
             // A closed pipe fails the reply that follows.
@@ -127,10 +122,7 @@ impl Worker<'_> {
     fn load(&mut self, load: Load, progress: &crate::Progress) -> Result<Value, LoadError> {
         self.loaded = None;
         let (index, layout) = (load.index.clone(), load.layout.clone());
-        let corpus = Spooled {
-            load,
-            offsets: OnceLock::new(),
-        };
+        let corpus = Spooled { load, offsets: OnceLock::new() };
         let dataset = Dataset::new(index, layout, Arc::new(corpus))?;
         let searcher = self.target.load(&dataset, progress)?;
         let stats = json!(searcher.stats());
@@ -149,11 +141,7 @@ impl Worker<'_> {
             // That the target answered at all is what the judge has to hear.
             Err(_) => json!({}),
         };
-        Ok(Searched {
-            response,
-            took_nanos: answer.took_nanos,
-            work: answer.work,
-        })
+        Ok(Searched { response, took_nanos: answer.took_nanos, work: answer.work })
     }
 }
 

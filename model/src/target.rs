@@ -26,9 +26,7 @@ pub trait Searcher: Send + Sync {
     /// Answers `searches` one after another. A target in another process can be sent them all at
     /// once, so that it does not sleep, and lose its caches, between two of them.
     fn search_each(&self, searches: &[&Search], receive: &mut Receive) {
-        searches
-            .iter()
-            .for_each(|search| receive(self.search(search)));
+        searches.iter().for_each(|search| receive(self.search(search)));
     }
 
     fn stats(&self) -> IndexStats {
@@ -68,18 +66,10 @@ pub struct Promises {
 }
 
 impl Promises {
-    pub const ALL: Self = Self {
-        addresses: true,
-        exact: true,
-        totals: true,
-    };
+    pub const ALL: Self = Self { addresses: true, exact: true, totals: true };
 
     /// What OpenSearch promises.
-    pub const TOTALS: Self = Self {
-        addresses: false,
-        exact: false,
-        totals: true,
-    };
+    pub const TOTALS: Self = Self { addresses: false, exact: false, totals: true };
 }
 
 #[derive(Clone, Debug)]

@@ -26,11 +26,7 @@ pub(crate) fn walk(
     leaves: &mut impl Leaves,
 ) -> Result<(), DocumentError> {
     let mut parser = serde_json::Deserializer::from_str(source);
-    let root = ObjectWalk {
-        mapping,
-        object: 0,
-        leaves,
-    };
+    let root = ObjectWalk { mapping, object: 0, leaves };
     let walked = parser.deserialize_map(root).and_then(|()| parser.end());
     // The caller names the line of the file, which "line 1" would contradict.
     walked.map_err(|error| {
@@ -54,11 +50,7 @@ struct Key<'a>(#[serde(borrow)] Cow<'a, str>);
 
 impl<L: Leaves> ObjectWalk<'_, L> {
     fn enter(&mut self, object: usize) -> ObjectWalk<'_, L> {
-        ObjectWalk {
-            mapping: self.mapping,
-            object,
-            leaves: self.leaves,
-        }
+        ObjectWalk { mapping: self.mapping, object, leaves: self.leaves }
     }
 
     fn value<'de, A: MapAccess<'de>>(&mut self, node: Node, map: &mut A) -> Result<(), A::Error> {
@@ -67,9 +59,7 @@ impl<L: Leaves> ObjectWalk<'_, L> {
             Node::Disabled => map.next_value().map(|IgnoredAny| ()),
             Node::Field(field) => {
                 let json: &RawValue = map.next_value()?;
-                self.leaves
-                    .mapped(field, json.get())
-                    .map_err(A::Error::custom)
+                self.leaves.mapped(field, json.get()).map_err(A::Error::custom)
             }
         }
     }
@@ -78,18 +68,13 @@ impl<L: Leaves> ObjectWalk<'_, L> {
     fn path<'de, A: MapAccess<'de>>(&mut self, key: &str, map: &mut A) -> Result<(), A::Error> {
         let object = &self.mapping.objects[self.object];
         let name = || format!("{}{key}", object.prefix);
-        let (first, rest) = key
-            .split_once('.')
-            .map_or((key, None), |(a, b)| (a, Some(b)));
+        let (first, rest) = key.split_once('.').map_or((key, None), |(a, b)| (a, Some(b)));
         match (object.children.get(first), rest, object.dynamic) {
             (Some(&(node, _)), None, _) => self.value(node, map),
             (Some(&(Node::Object(inner), _)), Some(rest), _) => self.enter(inner).path(rest, map),
             (Some(&(Node::Field(id), _)), ..) if !self.mapping.fields[id].holds_objects() => {
                 let field = &self.mapping.fields[id].name;
-                Err(A::Error::custom(format!(
-                    "`{}`: field `{field}` is not an object",
-                    name()
-                )))
+                Err(A::Error::custom(format!("`{}`: field `{field}` is not an object", name())))
             }
             (Some(_), ..) | (None, _, Dynamic::Ignore) => self.value(Node::Disabled, map),
             (None, _, Dynamic::Refuse) => Err(A::Error::custom(format!(
@@ -98,9 +83,7 @@ impl<L: Leaves> ObjectWalk<'_, L> {
             ))),
             (None, _, Dynamic::Add) => {
                 let json: &RawValue = map.next_value()?;
-                self.leaves
-                    .unmapped(&name, json.get())
-                    .map_err(A::Error::custom)
+                self.leaves.unmapped(&name, json.get()).map_err(A::Error::custom)
             }
         }
     }
@@ -145,9 +128,7 @@ impl<'de, L: Leaves> Visitor<'de> for ObjectWalk<'_, L> {
                     seen_bits |= 1 << place;
                     seen_bits != before
                 }
-                _ => seen_keys
-                    .get_or_insert_with(HashSet::new)
-                    .insert(key.clone()),
+                _ => seen_keys.get_or_insert_with(HashSet::new).insert(key.clone()),
             };
             match child {
                 _ if !is_new => {

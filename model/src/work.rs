@@ -39,11 +39,7 @@ impl std::ops::AddAssign for Work {
         self.docs_visited += other.docs_visited;
         self.segments_terminated += other.segments_terminated;
         self.segments_rewritten += other.segments_rewritten;
-        for (total, used) in self
-            .skip_entries_used
-            .iter_mut()
-            .zip(other.skip_entries_used)
-        {
+        for (total, used) in self.skip_entries_used.iter_mut().zip(other.skip_entries_used) {
             *total += used;
         }
     }

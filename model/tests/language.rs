@@ -8,8 +8,7 @@ fn mapping() -> Mapping {
     let types = "n:long i:integer u:unsigned_long d:double f:float t:date b:boolean k:keyword ip:ip \
         m:text at:geo_point";
     let field = |pair: &str| {
-        pair.split_once(':')
-            .map(|(name, kind)| (name.to_owned(), json!({"type": kind})))
+        pair.split_once(':').map(|(name, kind)| (name.to_owned(), json!({"type": kind})))
     };
     let mut fields: Value = types.split(' ').filter_map(field).collect();
     fields["v"] = json!({"type": "knn_vector", "dimension": 2, "space_type": "innerproduct"});
@@ -22,17 +21,13 @@ fn parse(body: Value, rules: Rules) -> Result<Request, RequestError> {
 }
 
 fn query(query: Value) -> Query {
-    parse(json!({"query": query}), Rules::OpenSearch)
-        .unwrap()
-        .query
+    parse(json!({"query": query}), Rules::OpenSearch).unwrap().query
 }
 
 /// A query of terms in Lucene's notation.
 fn lucene(query: &Query) -> String {
     match query {
-        Query::Term {
-            term, boost: 1.0, ..
-        } => term.clone(),
+        Query::Term { term, boost: 1.0, .. } => term.clone(),
         Query::Term { term, boost, .. } => format!("{term}^{boost}"),
         Query::Bool(bool) => {
             let groups = [("+", &bool.must), ("", &bool.should), ("-", &bool.must_not)];
@@ -61,11 +56,7 @@ fn query_strings_group_as_recorded_from_opensearch() {
         ("a -b OR c", "and", "(+a c -b)"),
     ] {
         let options = json!({"query": text, "default_field": "m", "default_operator": operator});
-        assert_eq!(
-            lucene(&query(json!({"query_string": options}))),
-            expected,
-            "{text}"
-        );
+        assert_eq!(lucene(&query(json!({"query_string": options}))), expected, "{text}");
     }
 }
 
@@ -73,15 +64,8 @@ fn query_strings_group_as_recorded_from_opensearch() {
 fn the_rules_decide_missing_values_ties_and_statistics() {
     let lowered = |rules| {
         let request = parse(json!({"sort": {"i": "desc"}}), rules).unwrap();
-        let [SortKey::Field(key)] = &request.sort[..] else {
-            panic!("{request:?}")
-        };
-        (
-            key.missing.clone(),
-            request.tie_order,
-            request.statistics,
-            request.bm25,
-        )
+        let [SortKey::Field(key)] = &request.sort[..] else { panic!("{request:?}") };
+        (key.missing.clone(), request.tie_order, request.statistics, request.bm25)
     };
     let sentinel = Missing::Value(Scalar::Int(i32::MIN.into()));
     assert_eq!(
@@ -120,10 +104,7 @@ fn what_opensearch_has_is_unsupported_and_the_rest_is_invalid() {
         json!({"aggs": {"a": {"percentiles": {"field": "n"}}}}),
     ] {
         let outcome = parse(body.clone(), Rules::Reference);
-        assert!(
-            matches!(outcome, Err(RequestError::Unsupported(_))),
-            "{body}: {outcome:?}"
-        );
+        assert!(matches!(outcome, Err(RequestError::Unsupported(_))), "{body}: {outcome:?}");
     }
     for body in [
         json!({"hihglight": {}}),
@@ -135,10 +116,7 @@ fn what_opensearch_has_is_unsupported_and_the_rest_is_invalid() {
         json!({"aggs": {"a": {"max": {"field": "n"}, "aggs": {"b": {"max": {"field": "n"}}}}}}),
     ] {
         let outcome = parse(body.clone(), Rules::Reference);
-        assert!(
-            matches!(outcome, Err(RequestError::Invalid(_))),
-            "{body}: {outcome:?}"
-        );
+        assert!(matches!(outcome, Err(RequestError::Invalid(_))), "{body}: {outcome:?}");
     }
 }
 

@@ -11,14 +11,7 @@ type Segment = Vec<Doc>;
 
 /// The address of each document, and the number of segments. `shards` has each document's shard.
 pub fn assign(table: &Table, shards: &[u32]) -> (Vec<GlobalDocId>, usize) {
-    let mut addresses = vec![
-        GlobalDocId {
-            split: 0,
-            segment: 0,
-            doc: 0
-        };
-        shards.len()
-    ];
+    let mut addresses = vec![GlobalDocId { split: 0, segment: 0, doc: 0 }; shards.len()];
     let mut segment_count = 0;
     for (split, mut segments) in cut(table, shards) {
         // A document that is merged away has no address, but still tells which shard it was in.
@@ -30,11 +23,7 @@ pub fn assign(table: &Table, shards: &[u32]) -> (Vec<GlobalDocId>, usize) {
         for (segment, mut docs) in (0..).zip(segments) {
             apply_index_sort(table, &mut docs);
             for (place, doc) in (0..).zip(docs) {
-                addresses[doc as usize] = GlobalDocId {
-                    split,
-                    segment,
-                    doc: place,
-                };
+                addresses[doc as usize] = GlobalDocId { split, segment, doc: place };
             }
         }
     }
@@ -46,15 +35,8 @@ fn cut(table: &Table, shards: &[u32]) -> BTreeMap<u32, Vec<Segment>> {
     let layout = &table.dataset.layout;
     let writes = shards.len() as u64;
     let cuts = |after: &[u64], every: u64| -> BTreeSet<u64> {
-        let multiples = (1..)
-            .map(|n| n * every)
-            .take_while(|&at| 0 < at && at < writes);
-        after
-            .iter()
-            .copied()
-            .filter(|&at| at < writes)
-            .chain(multiples)
-            .collect()
+        let multiples = (1..).map(|n| n * every).take_while(|&at| 0 < at && at < writes);
+        after.iter().copied().filter(|&at| at < writes).chain(multiples).collect()
     };
     let split_cuts = cuts(&layout.split_after, layout.split_every);
     let mut segment_ends = &cuts(&layout.flush_after, layout.flush_every) | &split_cuts;
@@ -65,9 +47,7 @@ fn cut(table: &Table, shards: &[u32]) -> BTreeMap<u32, Vec<Segment>> {
     for end in segment_ends {
         let mut open: BTreeMap<u32, Segment> = BTreeMap::new();
         for write in start..end {
-            open.entry(shards[write as usize])
-                .or_default()
-                .push(write as Doc);
+            open.entry(shards[write as usize]).or_default().push(write as Doc);
         }
         let earlier_cuts = split_cuts.range(..=start).count() as u32;
         for (shard, segment) in open {
@@ -82,10 +62,7 @@ fn cut(table: &Table, shards: &[u32]) -> BTreeMap<u32, Vec<Segment>> {
 fn merge(table: &Table, segments: &mut Vec<Segment>) {
     let size = |segment: &Segment| {
         let live = segment.iter().filter(|&&doc| table.is_live(doc)).count() as u64;
-        SegmentSize {
-            live,
-            deleted: segment.len() as u64 - live,
-        }
+        SegmentSize { live, deleted: segment.len() as u64 - live }
     };
     let policy = table.dataset.layout.merge;
     while let Some(inputs) = policy.next_merge(&Vec::from_iter(segments.iter().map(size))) {
@@ -131,22 +108,12 @@ mod tests {
         let mut layout = json!({"flush_after": [2], "split_after": [4], "delete": ["0"]});
         assert_eq!(
             addresses(json!({}), layout.clone()),
-            expected([
-                (1, [0, 0, 1]),
-                (2, [0, 1, 0]),
-                (3, [0, 1, 1]),
-                (4, [1, 0, 0])
-            ])
+            expected([(1, [0, 0, 1]), (2, [0, 1, 0]), (3, [0, 1, 1]), (4, [1, 0, 0])])
         );
         layout["merge"] = json!({"policy": "force"});
         assert_eq!(
             addresses(json!({}), layout),
-            expected([
-                (1, [0, 0, 0]),
-                (2, [0, 0, 1]),
-                (3, [0, 0, 2]),
-                (4, [1, 0, 0])
-            ])
+            expected([(1, [0, 0, 0]), (2, [0, 0, 1]), (3, [0, 0, 2]), (4, [1, 0, 0])])
         );
     }
 

@@ -77,11 +77,7 @@ impl<'a> Weight<'a> {
             [whole_index] => whole_index,
             _ => self.factors[self.table.shard(doc) as usize],
         };
-        let length = if self.has_lengths {
-            stored_length(self.column.length(doc))
-        } else {
-            1
-        };
+        let length = if self.has_lengths { stored_length(self.column.length(doc)) } else { 1 };
         let norm = K1 * (1.0 - B + B * length as f32 / average_length);
         let frequency = frequency as f32;
         match self.formula {
@@ -165,10 +161,7 @@ impl Counts {
             f64::from((1.0 + odds).ln() as f32)
         };
         let idf = self.docs_with_term.iter().map(idf).sum::<f64>() as f32;
-        (
-            boost * idf,
-            (self.tokens as f64 / self.docs_for_average as f64) as f32,
-        )
+        (boost * idf, (self.tokens as f64 / self.docs_for_average as f64) as f32)
     }
 
     fn tantivy_factors(&self, boost: f32) -> (f32, f32) {
@@ -177,10 +170,7 @@ impl Counts {
             (1.0 + odds).ln()
         };
         let idf = self.docs_with_term.iter().map(idf).sum::<f32>();
-        (
-            idf * (1.0 + K1) * boost,
-            self.tokens as f32 / self.docs_for_average as f32,
-        )
+        (idf * (1.0 + K1) * boost, self.tokens as f32 / self.docs_for_average as f32)
     }
 }
 
@@ -191,9 +181,6 @@ mod tests {
     #[test]
     fn lengths_are_exact_to_forty_and_then_round_down() {
         assert!((0..=40).all(|length| stored_length(length) == length));
-        assert_eq!(
-            [41, 42, 59, 60, 1000].map(stored_length),
-            [40, 42, 56, 60, 984]
-        );
+        assert_eq!([41, 42, 59, 60, 1000].map(stored_length), [40, 42, 56, 60, 984]);
     }
 }

@@ -86,20 +86,13 @@ impl Column {
     /// The same as codes. Those of a text field include a mark after each value.
     #[inline]
     pub fn codes(&self, doc: Doc) -> &[Code] {
-        let start = |doc: usize| {
-            self.starts
-                .get(doc)
-                .map_or(self.codes.len(), |&at| at as usize)
-        };
+        let start = |doc: usize| self.starts.get(doc).map_or(self.codes.len(), |&at| at as usize);
         &self.codes[start(doc as usize)..start(doc as usize + 1)]
     }
 
     /// How many values or tokens the document has.
     pub fn length(&self, doc: Doc) -> usize {
-        self.codes(doc)
-            .iter()
-            .filter(|&&code| code != END_OF_TEXT)
-            .count()
+        self.codes(doc).iter().filter(|&&code| code != END_OF_TEXT).count()
     }
 
     pub fn code_of(&self, value: Value) -> Option<Code> {
@@ -115,8 +108,7 @@ impl Column {
     }
 
     fn start(&mut self, doc: Doc) {
-        self.starts
-            .resize(doc as usize + 1, self.codes.len() as u32);
+        self.starts.resize(doc as usize + 1, self.codes.len() as u32);
     }
 
     fn push_value(&mut self, value: Value) {

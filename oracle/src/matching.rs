@@ -22,16 +22,8 @@ pub fn matcher<'a>(table: &'a Table, query: &'a Query, scoring: Option<Scoring>)
         Query::Term { field, term, boost } => {
             phrase(table, *field, std::slice::from_ref(term), *boost, scoring)
         }
-        Query::Phrase {
-            field,
-            terms,
-            boost,
-        } => phrase(table, *field, terms, *boost, scoring),
-        Query::Range {
-            field,
-            lower,
-            upper,
-        } => {
+        Query::Phrase { field, terms, boost } => phrase(table, *field, terms, *boost, scoring),
+        Query::Range { field, lower, upper } => {
             let convert = |bound| at_field_precision(bound, table.kind(*field));
             let (lower, upper) = (lower.as_ref().map(convert), upper.as_ref().map(convert));
             any_value(table.column(*field), move |value| {
@@ -44,11 +36,7 @@ pub fn matcher<'a>(table: &'a Table, query: &'a Query, scoring: Option<Scoring>)
             let wanted: HashSet<Value> = values.iter().filter_map(convert).collect();
             any_value(table.column(*field), move |value| wanted.contains(&value))
         }
-        Query::Wildcard {
-            field,
-            pattern,
-            ignore_case,
-        } => any_value(
+        Query::Wildcard { field, pattern, ignore_case } => any_value(
             table.column(*field),
             |value| matches!(value, Value::Text(text) if fits(pattern, text, *ignore_case)),
         ),
@@ -60,12 +48,7 @@ pub fn matcher<'a>(table: &'a Table, query: &'a Query, scoring: Option<Scoring>)
         Query::Bool(query) => boolean(table, query, scoring),
         Query::Best(clauses) => {
             let clauses = matchers(table, clauses, scoring);
-            Box::new(move |doc| {
-                clauses
-                    .iter()
-                    .filter_map(|clause| clause(doc))
-                    .reduce(f32::max)
-            })
+            Box::new(move |doc| clauses.iter().filter_map(|clause| clause(doc)).reduce(f32::max))
         }
     }
 }
@@ -75,10 +58,7 @@ fn matchers<'a>(
     queries: &'a [Query],
     scoring: Option<Scoring>,
 ) -> Vec<Matcher<'a>> {
-    queries
-        .iter()
-        .map(|query| matcher(table, query, scoring))
-        .collect()
+    queries.iter().map(|query| matcher(table, query, scoring)).collect()
 }
 
 fn boolean<'a>(table: &'a Table, query: &'a BoolQuery, scoring: Option<Scoring>) -> Matcher<'a> {
@@ -121,11 +101,8 @@ fn phrase<'a>(
     Box::new(move |doc| {
         let windows = column.codes(doc).windows(codes.len());
         let frequency = windows.filter(|window| window.iter().eq(&codes)).count();
-        (frequency > 0).then(|| {
-            weight
-                .as_ref()
-                .map_or(boost, |weight| weight.score(doc, frequency))
-        })
+        (frequency > 0)
+            .then(|| weight.as_ref().map_or(boost, |weight| weight.score(doc, frequency)))
     })
 }
 
@@ -168,11 +145,7 @@ fn compare_with_bound(value: Value, bound: Value) -> Ordering {
     match (value, bound) {
         (Value::Int(value), Value::Float(bound)) => {
             let floor = bound.0.floor();
-            let at_floor = if floor < bound.0 {
-                Ordering::Less
-            } else {
-                Ordering::Equal
-            };
+            let at_floor = if floor < bound.0 { Ordering::Less } else { Ordering::Equal };
             value.cmp(&(floor as i128)).then(at_floor)
         }
         _ => value.cmp(&bound),
@@ -217,22 +190,12 @@ mod tests {
                 '?' => Glob::AnyChar,
                 character => Glob::Char(character),
             };
-            fits(
-                &Vec::from_iter(pattern.chars().map(glob)),
-                text,
-                ignore_case,
-            )
+            fits(&Vec::from_iter(pattern.chars().map(glob)), text, ignore_case)
         };
         for (pattern, text) in [("*", ""), ("*aab", "aaab"), ("a*b*c", "abbcbc"), ("?", "é")] {
             assert!(fits(pattern, text, false), "{pattern} {text}");
         }
-        for (pattern, text) in [
-            ("?", ""),
-            ("*ab", "aba"),
-            ("a", "ab"),
-            ("??", "é"),
-            ("A", "a"),
-        ] {
+        for (pattern, text) in [("?", ""), ("*ab", "aba"), ("a", "ab"), ("??", "é"), ("A", "a")] {
             assert!(!fits(pattern, text, false), "{pattern} {text}");
         }
         assert!(fits("A", "a", true));

@@ -64,10 +64,7 @@ impl<'a> Ranking<'a> {
 
     pub fn compare(self, left: Match, right: Match) -> Ordering {
         self.compare_keys(left, right).then_with(|| {
-            let by_address = self
-                .table
-                .address(left.doc)
-                .cmp(&self.table.address(right.doc));
+            let by_address = self.table.address(left.doc).cmp(&self.table.address(right.doc));
             directed(by_address, self.request.tie_order)
         })
     }
@@ -94,10 +91,7 @@ impl<'a> Ranking<'a> {
             }
         };
         let by_address = || match cursor.address {
-            Some(at) => directed(
-                self.table.address(found.doc).cmp(&at),
-                self.request.tie_order,
-            ),
+            Some(at) => directed(self.table.address(found.doc).cmp(&at), self.request.tie_order),
             None => Ordering::Equal,
         };
         let by_keys = first_difference(self.request.sort.iter().zip(&cursor.values).map(on_key));
@@ -106,11 +100,7 @@ impl<'a> Ranking<'a> {
 
     /// The value of `found` for each sort key.
     pub fn values(self, found: Match) -> Vec<Option<Value<'a>>> {
-        self.request
-            .sort
-            .iter()
-            .map(|key| self.value(key, found))
-            .collect()
+        self.request.sort.iter().map(|key| self.value(key, found)).collect()
     }
 
     fn value(self, key: &'a SortKey, found: Match) -> Option<Value<'a>> {
@@ -122,17 +112,11 @@ impl<'a> Ranking<'a> {
 }
 
 pub fn first_difference(mut comparisons: impl Iterator<Item = Ordering>) -> Ordering {
-    comparisons
-        .find(|ordering| ordering.is_ne())
-        .unwrap_or(Ordering::Equal)
+    comparisons.find(|ordering| ordering.is_ne()).unwrap_or(Ordering::Equal)
 }
 
 pub fn compare_on_field(table: &Table, sort: &FieldSort, left: Doc, right: Doc) -> Ordering {
-    compare_values(
-        sort,
-        sort_value(table, sort, left),
-        sort_value(table, sort, right),
-    )
+    compare_values(sort, sort_value(table, sort, left), sort_value(table, sort, right))
 }
 
 #[inline(always)]
@@ -166,11 +150,7 @@ fn combined_value(
     mode: SortMode,
     doc: Doc,
 ) -> Option<Value<'static>> {
-    combine(
-        &table.column(field).values(doc).collect_vec(),
-        mode,
-        table.kind(field?),
-    )
+    combine(&table.column(field).values(doc).collect_vec(), mode, table.kind(field?))
 }
 
 /// The sum, average or median of ascending `values`.
@@ -180,23 +160,12 @@ fn combine(values: &[Value], mode: SortMode, kind: FieldKind) -> Option<Value<'s
         SortMode::Median => &values[last / 2..=last.div_ceil(2)],
         _ => values,
     };
-    let divisor = if mode == SortMode::Sum {
-        1
-    } else {
-        values.len()
-    };
+    let divisor = if mode == SortMode::Sum { 1 } else { values.len() };
     if matches!(kind, FieldKind::Double | FieldKind::Float) {
-        let sum = values
-            .iter()
-            .map(|value| value.as_f64())
-            .reduce(|sum, value| sum + value)?;
+        let sum = values.iter().map(|value| value.as_f64()).reduce(|sum, value| sum + value)?;
         let result = sum / divisor as f64;
         let is_narrow = kind == FieldKind::Float;
-        return Some(Value::float(if is_narrow {
-            (result as f32).into()
-        } else {
-            result
-        }));
+        return Some(Value::float(if is_narrow { (result as f32).into() } else { result }));
     }
     let sum: i128 = values.iter().map(|value| value.as_int()).sum();
     let rounded = (2 * sum + divisor as i128).div_euclid(2 * divisor as i128);
@@ -220,10 +189,7 @@ mod tests {
         assert_eq!(combine(&[-2, -1], SortMode::Avg), Some(-1));
         assert_eq!(combine(&[1, 2, 5, 90], SortMode::Median), Some(4));
         assert_eq!(combine(&[1, 2, 90], SortMode::Median), Some(2));
-        assert_eq!(
-            combine(&[1, i64::MAX.into()], SortMode::Sum),
-            Some(i64::MAX.into())
-        );
+        assert_eq!(combine(&[1, i64::MAX.into()], SortMode::Sum), Some(i64::MAX.into()));
         assert_eq!(combine(&[], SortMode::Sum), None);
     }
 }

@@ -25,12 +25,7 @@ pub fn vector_matcher<'a>(table: &'a Table, knn: &'a Knn) -> Matcher<'a> {
 }
 
 fn fuse(scope: Scope, hybrid: &Hybrid) -> Vec<Match> {
-    let Hybrid {
-        text,
-        knn,
-        rank_constant,
-        rerank_window,
-    } = hybrid;
+    let Hybrid { text, knn, rank_constant, rerank_window } = hybrid;
     let by_text = matcher(scope.table, text, Some(scope.scoring(Estimate::Exact)));
     let mut sums: BTreeMap<Doc, f64> = BTreeMap::new();
     for matcher in [by_text, vector_matcher(scope.table, knn)] {
@@ -39,10 +34,7 @@ fn fuse(scope: Scope, hybrid: &Hybrid) -> Vec<Match> {
                 1.0 / (f64::from(*rank_constant) + f64::from(rank));
         }
     }
-    let fused = Vec::from_iter(sums.into_iter().map(|(doc, sum)| Match {
-        doc,
-        score: sum as f32,
-    }));
+    let fused = Vec::from_iter(sums.into_iter().map(|(doc, sum)| Match { doc, score: sum as f32 }));
     let Some(window) = *rerank_window else {
         return fused;
     };
@@ -50,18 +42,11 @@ fn fuse(scope: Scope, hybrid: &Hybrid) -> Vec<Match> {
         doc,
         score: vector_score(scope.table, knn, doc).unwrap_or(0.0),
     };
-    scope
-        .ranking()
-        .best(&fused, window, |_| true)
-        .into_iter()
-        .map(rescore)
-        .collect()
+    scope.ranking().best(&fused, window, |_| true).into_iter().map(rescore).collect()
 }
 
 fn best(scope: Scope, matcher: &Matcher, k: usize) -> Vec<Match> {
-    scope
-        .ranking()
-        .best(&scope.matches_of(matcher), k, |_| true)
+    scope.ranking().best(&scope.matches_of(matcher), k, |_| true)
 }
 
 pub fn vector_score(table: &Table, knn: &Knn, doc: Doc) -> Option<f32> {

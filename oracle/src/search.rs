@@ -35,22 +35,14 @@ pub struct Evaluation {
 
 impl<'a> Scope<'a> {
     pub fn whole(table: &'a Table, request: &'a Request) -> Self {
-        Self {
-            table,
-            request,
-            failed_shards: &[],
-        }
+        Self { table, request, failed_shards: &[] }
     }
 
     pub fn evaluate(self) -> Result<Evaluation, SearchError> {
         let (request, ranking) = (self.request, self.ranking());
         let matches = self.matches();
         let match_count = matches.len() as u64;
-        let limit = if request.size == 0 {
-            0
-        } else {
-            request.from + request.size
-        };
+        let limit = if request.size == 0 { 0 } else { request.from + request.size };
         let best = ranking.best(&matches, limit, |found| ranking.is_past_cursor(found));
         let page = best.get(request.from..).unwrap_or_default().to_vec();
         let mut response = Response {
@@ -63,11 +55,7 @@ impl<'a> Scope<'a> {
             response.aggregations =
                 Aggregator::new(self).run(&request.aggregations, &docs_of(&matches))?;
         }
-        Ok(Evaluation {
-            response,
-            page,
-            match_count,
-        })
+        Ok(Evaluation { response, page, match_count })
     }
 
     /// Every match of the request.
@@ -81,12 +69,7 @@ impl<'a> Scope<'a> {
     pub fn matches_of(self, matcher: &Matcher) -> Vec<Match> {
         let matches_among = |docs: Range<Doc>| {
             let live = docs.filter(|&doc| self.contains(doc));
-            Vec::from_iter(live.filter_map(|doc| {
-                Some(Match {
-                    doc,
-                    score: matcher(doc)?,
-                })
-            }))
+            Vec::from_iter(live.filter_map(|doc| Some(Match { doc, score: matcher(doc)? })))
         };
         let tasks = self.table.tasks().into_par_iter();
         tasks.map(matches_among).collect::<Vec<_>>().concat()
@@ -101,25 +84,15 @@ impl<'a> Scope<'a> {
     #[inline]
     pub fn contains(self, doc: Doc) -> bool {
         self.table.is_live(doc)
-            && self
-                .failed_shards
-                .iter()
-                .all(|&failed| failed != self.table.shard(doc))
+            && self.failed_shards.iter().all(|&failed| failed != self.table.shard(doc))
     }
 
     pub fn scoring(self, estimate: Estimate) -> Scoring {
-        Scoring {
-            formula: self.request.bm25,
-            statistics: self.request.statistics,
-            estimate,
-        }
+        Scoring { formula: self.request.bm25, statistics: self.request.statistics, estimate }
     }
 
     pub fn ranking(self) -> Ranking<'a> {
-        Ranking {
-            table: self.table,
-            request: self.request,
-        }
+        Ranking { table: self.table, request: self.request }
     }
 
     /// `best` holds the matches up to the end of the page.
@@ -145,23 +118,14 @@ impl<'a> Scope<'a> {
         }
         .into_iter();
         let hit = |&found: &Match| {
-            let sort = if request.explicit_sort {
-                ranking.values(found)
-            } else {
-                Vec::new()
-            };
+            let sort = if request.explicit_sort { ranking.values(found) } else { Vec::new() };
             Hit {
                 id: self.table.id(found.doc),
                 address: Some(self.table.address(found.doc)),
                 score: request.needs_scores().then_some(found.score),
-                sort: sort
-                    .iter()
-                    .map(|value| value.map(Value::to_scalar))
-                    .collect(),
+                sort: sort.iter().map(|value| value.map(Value::to_scalar)).collect(),
                 group: ranking.group(found.doc).map(Value::to_scalar),
-                source: sources
-                    .next()
-                    .and_then(|source| request.source.apply(source)),
+                source: sources.next().and_then(|source| request.source.apply(source)),
             }
         };
         Ok(page.iter().map(hit).collect())

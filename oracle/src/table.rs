@@ -57,14 +57,11 @@ impl Table {
             let read = |docs: &Range<Doc>| Batch::read(&self.dataset, docs.clone());
             let batches: Vec<_> = round.par_iter().map(read).collect();
             let batches: Vec<Batch> = batches.into_iter().try_collect()?;
-            self.columns
-                .par_iter_mut()
-                .enumerate()
-                .for_each(|(field, column)| {
-                    for batch in &batches {
-                        column.append(batch.first, &batch.columns[field]);
-                    }
-                });
+            self.columns.par_iter_mut().enumerate().for_each(|(field, column)| {
+                for batch in &batches {
+                    column.append(batch.first, &batch.columns[field]);
+                }
+            });
             if self.columns.iter().any(Column::has_overflowed) {
                 return Err(too_large());
             }
@@ -100,8 +97,7 @@ impl Table {
 
     /// The latest version, live or deleted, of the document whose `_id` is exactly `id`.
     pub fn find(&self, id: &str) -> Option<Doc> {
-        self.latest_write(id.parse().ok()?)
-            .filter(|&doc| self.id(doc) == id)
+        self.latest_write(id.parse().ok()?).filter(|&doc| self.id(doc) == id)
     }
 
     pub fn id(&self, doc: Doc) -> String {
@@ -115,13 +111,8 @@ impl Table {
 
     /// The same, in runs that cores can take one at a time.
     pub fn tasks(&self) -> Vec<Range<Doc>> {
-        let task = |start: Doc| {
-            start
-                ..self
-                    .docs()
-                    .end
-                    .min(start.saturating_add(DOCS_PER_TASK as Doc))
-        };
+        let task =
+            |start: Doc| start..self.docs().end.min(start.saturating_add(DOCS_PER_TASK as Doc));
         self.docs().step_by(DOCS_PER_TASK).map(task).collect()
     }
 
@@ -146,9 +137,7 @@ impl Table {
     }
 
     pub fn column(&self, field: impl Into<Option<FieldId>>) -> &Column {
-        field
-            .into()
-            .map_or(&self.empty, |field| &self.columns[field])
+        field.into().map_or(&self.empty, |field| &self.columns[field])
     }
 
     pub fn kind(&self, field: FieldId) -> FieldKind {
@@ -200,21 +189,12 @@ impl Batch {
             }
             Ok(())
         })?;
-        Ok(Self {
-            first,
-            columns,
-            shards,
-        })
+        Ok(Self { first, columns, shards })
     }
 }
 
 fn empty_columns(dataset: &Dataset) -> Vec<Column> {
-    dataset
-        .mapping
-        .fields
-        .iter()
-        .map(|_| Column::default())
-        .collect()
+    dataset.mapping.fields.iter().map(|_| Column::default()).collect()
 }
 
 fn too_large() -> DatasetError {

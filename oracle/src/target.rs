@@ -29,22 +29,14 @@ impl Target for OracleTarget {
         let start = Instant::now();
         let oracle = Oracle::load(dataset, progress)?;
         let load_nanos = start.elapsed().as_nanos() as u64;
-        Ok(Box::new(OracleSearcher {
-            oracle,
-            rules: self.rules,
-            load_nanos,
-        }))
+        Ok(Box::new(OracleSearcher { oracle, rules: self.rules, load_nanos }))
     }
 }
 
 impl Oracle {
     /// A searcher over the documents that are already loaded.
     pub fn searcher(&self, rules: Rules) -> Box<dyn Searcher> {
-        Box::new(OracleSearcher {
-            oracle: self.clone(),
-            rules,
-            load_nanos: 0,
-        })
+        Box::new(OracleSearcher { oracle: self.clone(), rules, load_nanos: 0 })
     }
 }
 
@@ -59,11 +51,7 @@ impl Searcher for OracleSearcher {
         let request = Request::parse(search, &self.oracle.table.dataset.mapping, self.rules)?;
         let start = Instant::now();
         let response = self.oracle.search(&request)?;
-        Ok(Answer {
-            response,
-            took_nanos: start.elapsed().as_nanos() as u64,
-            work: None,
-        })
+        Ok(Answer { response, took_nanos: start.elapsed().as_nanos() as u64, work: None })
     }
 
     fn stats(&self) -> IndexStats {

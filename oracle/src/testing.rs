@@ -22,12 +22,7 @@ impl Fixture {
             "text": {"type": "text"},
             "v": {"type": "knn_vector", "dimension": 2, "space_type": "cosinesimil"},
         }}});
-        let docs: Vec<String> = docs
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(Value::to_string)
-            .collect();
+        let docs: Vec<String> = docs.as_array().unwrap().iter().map(Value::to_string).collect();
         let layout = serde_json::from_value(layout).unwrap();
         let dataset = Dataset::new(index, layout, Arc::new(docs)).unwrap();
         Self(Oracle::load(&dataset, &|_| ()).unwrap())

@@ -34,9 +34,8 @@ impl<'a> Comparison<'a> {
     }
 
     fn new(run: &'a Run, workload: &'a WorkloadRecord) -> Self {
-        let mut targets: Vec<_> = (run.targets.iter())
-            .filter(|target| target.workload == workload.name)
-            .collect();
+        let mut targets: Vec<_> =
+            (run.targets.iter()).filter(|target| target.workload == workload.name).collect();
         targets.sort_by_key(|target| target.role != Role::Subject);
         let results: HashMap<_, _> = (run.results.iter())
             .filter(|result| result.workload == workload.name)
@@ -48,11 +47,7 @@ impl<'a> Comparison<'a> {
             Row::new(operation, &targets, targets.iter().map(find).collect())
         };
         let rows = workload.operations.iter().map(row).collect();
-        Self {
-            workload,
-            targets,
-            rows,
-        }
+        Self { workload, targets, rows }
     }
 
     pub fn peers(&self) -> Vec<&'a TargetRecord> {
@@ -90,20 +85,13 @@ impl<'a> Row<'a> {
             stats::ratio(&result?.samples_nanos, &results[0]?.samples_nanos)
         };
         let cells: Vec<_> = (results.iter().enumerate())
-            .map(|(column, &result)| Cell {
-                result,
-                ratio: ratio(result.filter(|_| column > 0)),
-            })
+            .map(|(column, &result)| Cell { result, ratio: ratio(result.filter(|_| column > 0)) })
             .collect();
         let over_best_peer = std::iter::zip(&cells, targets)
             .filter(|(_, target)| target.role == Role::Peer)
             .filter_map(|(cell, _)| cell.ratio)
             .min_by(|left, right| left.value.total_cmp(&right.value));
-        Self {
-            operation,
-            cells,
-            over_best_peer,
-        }
+        Self { operation, cells, over_best_peer }
     }
 }
 

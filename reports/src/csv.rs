@@ -34,21 +34,14 @@ struct Line {
 
 pub fn render(runs: &[Run]) -> String {
     const INFALLIBLE: &str = "rows of one length are written to memory";
-    let mut writer = csv::WriterBuilder::new()
-        .has_headers(false)
-        .from_writer(Vec::new());
+    let mut writer = csv::WriterBuilder::new().has_headers(false).from_writer(Vec::new());
     writer.write_record(HEADER).expect(INFALLIBLE);
     for run in runs {
         let comparisons = Comparison::all(run);
         let rows = comparisons.iter().flat_map(|comparison| &comparison.rows);
         for cell in rows.flat_map(|row| &row.cells) {
             let Some(result) = cell.result else { continue };
-            let names = [
-                &run.started,
-                &result.workload,
-                &result.operation,
-                &result.target,
-            ];
+            let names = [&run.started, &result.workload, &result.operation, &result.target];
             let notes = [&result.rewrite, &result.reason];
             let (low, high) = cell.ratio.and_then(|ratio| ratio.interval).unzip();
             let line = Line {
@@ -78,15 +71,10 @@ mod tests {
     #[test]
     fn names_are_quoted_and_never_formulas() {
         let text = super::render(&[sample::run(&[("=1+\"1\",\n", [10, 20, 0, 30])])]);
-        let rows: Vec<_> = csv::Reader::from_reader(text.as_bytes())
-            .into_records()
-            .collect();
+        let rows: Vec<_> = csv::Reader::from_reader(text.as_bytes()).into_records().collect();
         let variant = rows[1].as_ref().unwrap();
         assert_eq!(&variant[2], "'=1+\"1\",\n");
-        assert_eq!(
-            (&variant[4], &variant[5], &variant[9]),
-            ("timed", "20", "2.0")
-        );
+        assert_eq!((&variant[4], &variant[5], &variant[9]), ("timed", "20", "2.0"));
         assert_eq!(&rows[2].as_ref().unwrap()[5], "");
     }
 }

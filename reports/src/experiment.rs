@@ -51,10 +51,7 @@ impl Axis {
     }
 
     pub fn log(label: &str, unit: Unit) -> Self {
-        Self {
-            scale: Scale::Log,
-            ..Self::linear(label, unit)
-        }
+        Self { scale: Scale::Log, ..Self::linear(label, unit) }
     }
 }
 

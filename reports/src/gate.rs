@@ -35,13 +35,7 @@ pub struct GateRule {
 
 impl Default for GateRule {
     fn default() -> Self {
-        Self {
-            margin: 0.05,
-            counter_margin: 0.05,
-            risk: 0.05,
-            batch: 10,
-            looks: 10,
-        }
+        Self { margin: 0.05, counter_margin: 0.05, risk: 0.05, batch: 10, looks: 10 }
     }
 }
 
@@ -118,10 +112,7 @@ impl Gate {
 
     pub fn title(&self) -> String {
         let margin = crate::Unit::Share.tick(self.rule.margin);
-        format!(
-            "{} against {}, with a margin of {margin}",
-            self.candidate, self.baseline
-        )
+        format!("{} against {}, with a margin of {margin}", self.candidate, self.baseline)
     }
 
     /// Such as `1 slower, 24 pass`.
@@ -130,9 +121,7 @@ impl Gate {
         for row in &self.verdicts {
             *tally.entry(row.verdict).or_insert(0) += 1;
         }
-        let counts = tally
-            .iter()
-            .map(|(verdict, count)| format!("{count} {}", verdict.name()));
+        let counts = tally.iter().map(|(verdict, count)| format!("{count} {}", verdict.name()));
         counts.collect::<Vec<_>>().join(", ")
     }
 

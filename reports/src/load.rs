@@ -60,16 +60,8 @@ impl LoadResult {
                 ),
             }
         });
-        let header = [
-            "operation",
-            "target",
-            "answers/s",
-            "median",
-            "p90",
-            "p99",
-            "max",
-            "unanswered",
-        ];
+        let header =
+            ["operation", "target", "answers/s", "median", "p90", "p99", "max", "unanswered"];
         Table {
             title,
             header: header.map(String::from).into(),
@@ -79,17 +71,9 @@ impl LoadResult {
 
     fn row(&self) -> Vec<String> {
         let throughput = self.answered as f64 * 1e9 / self.elapsed_nanos.max(1) as f64;
-        let latencies = [
-            self.median_nanos,
-            self.p90_nanos,
-            self.p99_nanos,
-            self.max_nanos,
-        ];
-        let mut row = vec![
-            self.operation.clone(),
-            self.target.clone(),
-            Unit::Number.print(throughput),
-        ];
+        let latencies = [self.median_nanos, self.p90_nanos, self.p99_nanos, self.max_nanos];
+        let mut row =
+            vec![self.operation.clone(), self.target.clone(), Unit::Number.print(throughput)];
         row.extend(latencies.map(|nanos| Unit::Nanos.print_known(nanos)));
         row.push(count(self.arrivals.saturating_sub(self.answered)));
         row

@@ -189,15 +189,9 @@ pub enum RunFileError {
     #[error("cannot read {}: {cause}", path.display())]
     Io { path: PathBuf, cause: io::Error },
     #[error("{} is cut short ({cause}): run the command that wrote it again", path.display())]
-    Truncated {
-        path: PathBuf,
-        cause: serde_json::Error,
-    },
+    Truncated { path: PathBuf, cause: serde_json::Error },
     #[error("{} is not a tiebreak run file: {cause}", path.display())]
-    Invalid {
-        path: PathBuf,
-        cause: serde_json::Error,
-    },
+    Invalid { path: PathBuf, cause: serde_json::Error },
     #[error("{} has format {format}, and this tiebreak reads up to {FORMAT}: use a newer tiebreak", path.display())]
     Newer { path: PathBuf, format: u32 },
 }
@@ -242,11 +236,7 @@ impl Run {
 
     /// Writes the whole file or nothing.
     pub fn write(&self, path: &Path) -> Result<(), OutputError> {
-        let envelope = Envelope {
-            generator: "tiebreak",
-            format: FORMAT,
-            run: self,
-        };
+        let envelope = Envelope { generator: "tiebreak", format: FORMAT, run: self };
         let json = serde_json::to_string(&envelope).expect("a run has only string keys");
         output::write(path, FileKind::Run, &(json + "\n"))
     }
@@ -270,10 +260,7 @@ mod tests {
     fn saved() -> (tempfile::TempDir, PathBuf, Run) {
         let mut result = OperationResult::new("logs", "newest", "engine", Outcome::Checked);
         result.set_samples(vec![vec![30, 10], vec![20]]);
-        let run = Run {
-            results: vec![result],
-            ..Run::default()
-        };
+        let run = Run { results: vec![result], ..Run::default() };
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("run.json");
         run.write(&path).unwrap();

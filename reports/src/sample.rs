@@ -15,24 +15,20 @@ const TARGETS: [(&str, Role); 4] = [
 pub fn run(operations: &[(&str, [u64; 4])]) -> Run {
     let name = "http_logs";
     let mut run = Run::default();
-    let mut workload = WorkloadRecord {
-        name: name.into(),
-        ..WorkloadRecord::default()
-    };
-    run.targets
-        .extend(TARGETS.map(|(target, role)| TargetRecord {
-            workload: name.into(),
-            target: target.into(),
-            role,
-            info: TargetInfo {
-                version: "1".into(),
-                rules: Rules::Reference,
-                promises: Promises::ALL,
-                setup: "one thread".into(),
-            },
-            index: IndexStats::default(),
-            load_memory_bytes: None,
-        }));
+    let mut workload = WorkloadRecord { name: name.into(), ..WorkloadRecord::default() };
+    run.targets.extend(TARGETS.map(|(target, role)| TargetRecord {
+        workload: name.into(),
+        target: target.into(),
+        role,
+        info: TargetInfo {
+            version: "1".into(),
+            rules: Rules::Reference,
+            promises: Promises::ALL,
+            setup: "one thread".into(),
+        },
+        index: IndexStats::default(),
+        load_memory_bytes: None,
+    }));
     for &(operation, times) in operations {
         workload.operations.push(OperationRecord {
             name: operation.into(),

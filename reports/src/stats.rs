@@ -83,10 +83,8 @@ pub fn geometric_mean(ratios: &[Estimate]) -> Option<Estimate> {
         return None;
     }
     let value = ratios.iter().map(|ratio| ratio.value).geometric_mean();
-    let squares: Option<f64> = ratios
-        .iter()
-        .map(|ratio| Some((ratio.interval?.1 / ratio.value).ln().powi(2)))
-        .sum();
+    let squares: Option<f64> =
+        ratios.iter().map(|ratio| Some((ratio.interval?.1 / ratio.value).ln().powi(2))).sum();
     let factor = squares.map(|sum| (sum.sqrt() / ratios.len() as f64).exp());
     let interval = factor.map(|factor| (value / factor, value * factor));
     Some(Estimate { value, interval })
@@ -197,10 +195,7 @@ mod tests {
 
     #[test]
     fn the_geometric_mean_narrows_with_the_root_of_the_count() {
-        let ratio = |value: f64| Estimate {
-            value,
-            interval: Some((value / 4.0, value * 4.0)),
-        };
+        let ratio = |value: f64| Estimate { value, interval: Some((value / 4.0, value * 4.0)) };
         let mean = geometric_mean(&[ratio(2.0), ratio(8.0), ratio(1.0), ratio(16.0)]).unwrap();
         assert_near(mean.value, 4.0);
         assert_near(mean.bounds().1, 8.0);

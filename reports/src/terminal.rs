@@ -11,10 +11,7 @@ use crate::{Finding, Gate, Hunt, LoadResult, Outcome, Run, Unit, claims};
 
 /// Every table that the run has data for, then its answers.
 pub fn everything(run: &Run) -> String {
-    let is_timed = run
-        .results
-        .iter()
-        .any(|result| result.outcome == Outcome::Timed);
+    let is_timed = run.results.iter().any(|result| result.outcome == Outcome::Timed);
     let parts = [
         (is_timed && run.gate.is_none()).then(|| timings(run)),
         (!run.loads.is_empty()).then(|| loads(run)),
@@ -22,11 +19,7 @@ pub fn everything(run: &Run) -> String {
         Some(answers(run)),
         run.gate.as_ref().map(gate),
     ];
-    parts
-        .iter()
-        .flatten()
-        .map(|part| format!("\n{part}"))
-        .collect()
+    parts.iter().flatten().map(|part| format!("\n{part}")).collect()
 }
 
 /// The verdict on each operation, and on the whole.
@@ -37,43 +30,23 @@ fn gate(gate: &Gate) -> String {
         vec![row.name.clone(), name, change, interval, row.detail.clone()]
     });
     let header = ["operation", "verdict", "change", "95% interval", ""].map(String::from);
-    let table = table(header.into(), rows.collect(), |column| {
-        (2..4).contains(&column)
-    });
-    format!(
-        "{}\n\n{table}\n{}\n",
-        printable(&gate.title()),
-        gate.headline()
-    )
+    let table = table(header.into(), rows.collect(), |column| (2..4).contains(&column));
+    format!("{}\n\n{table}\n{}\n", printable(&gate.title()), gate.headline())
 }
 
 fn claims(run: &Run) -> Option<String> {
     let measured = |row: claims::Row| {
-        let figure = row
-            .published
-            .unit
-            .print(row.measured.as_ref()?.estimate.value);
+        let figure = row.published.unit.print(row.measured.as_ref()?.estimate.value);
         let (name, published) = (row.published.name, row.published.figure);
-        Some(
-            [name, published, &figure, row.verdict().name()]
-                .map(String::from)
-                .into(),
-        )
+        Some([name, published, &figure, row.verdict().name()].map(String::from).into())
     };
-    let rows: Vec<_> = claims::rows(&[run])
-        .into_iter()
-        .filter_map(measured)
-        .collect();
+    let rows: Vec<_> = claims::rows(&[run]).into_iter().filter_map(measured).collect();
     let header = ["claim", "published", "this engine", "verdict"].map(String::from);
     (!rows.is_empty()).then(|| table(header.into(), rows, |column| column == 2))
 }
 
 fn loads(run: &Run) -> String {
-    let crate::Table {
-        title,
-        header,
-        rows,
-    } = LoadResult::table(&run.loads);
+    let crate::Table { title, header, rows } = LoadResult::table(&run.loads);
     format!("{title}\n\n{}", table(header, rows, |column| column >= 2))
 }
 
@@ -121,11 +94,7 @@ fn coverage(hunt: &Hunt, findings: &[Finding]) -> String {
     let by_count = |counts: &BTreeMap<String, u64>| {
         let mut counts = Vec::from_iter(counts);
         counts.sort_by_key(|(_, times)| std::cmp::Reverse(**times));
-        Vec::from_iter(
-            counts
-                .iter()
-                .map(|(name, times)| format!("{name} ({})", count(**times))),
-        )
+        Vec::from_iter(counts.iter().map(|(name, times)| format!("{name} ({})", count(**times))))
     };
     let accepted = findings.iter().filter(|finding| finding.accepted).count();
     let mut lines = vec![format!(
@@ -136,10 +105,7 @@ fn coverage(hunt: &Hunt, findings: &[Finding]) -> String {
         count(hunt.unsupported.values().sum()),
         plural(findings.len(), "finding"),
     )];
-    lines.push(format!(
-        "  exercised: {}",
-        by_count(&hunt.exercised).join(", ")
-    ));
+    lines.push(format!("  exercised: {}", by_count(&hunt.exercised).join(", ")));
     let reasons = by_count(&hunt.unsupported).into_iter().take(MOST_REASONS);
     lines.extend(reasons.map(|reason| format!("  unsupported: {reason}")));
     lines.iter().map(|line| printable(line) + "\n").collect()
@@ -147,31 +113,12 @@ fn coverage(hunt: &Hunt, findings: &[Finding]) -> String {
 
 /// A wrong answer, its diff and the command that replays it.
 pub fn finding(finding: &Finding) -> String {
-    let Finding {
-        name,
-        target,
-        summary,
-        ..
-    } = finding;
-    let label = if finding.accepted {
-        "accepted"
-    } else {
-        "WRONG"
-    };
+    let Finding { name, target, summary, .. } = finding;
+    let label = if finding.accepted { "accepted" } else { "WRONG" };
     let mut lines = vec![format!("{label} {name} on {target}: {summary}")];
-    lines.extend(
-        finding
-            .variants
-            .iter()
-            .map(|variant| format!("    also as {variant}")),
-    );
+    lines.extend(finding.variants.iter().map(|variant| format!("    also as {variant}")));
     lines.extend(finding.diff.lines().map(|line| format!("    {line}")));
-    lines.extend(
-        finding
-            .replay
-            .iter()
-            .map(|line| format!("    replay: {line}")),
-    );
+    lines.extend(finding.replay.iter().map(|line| format!("    replay: {line}")));
     lines.iter().map(|line| printable(line) + "\n").collect()
 }
 
@@ -187,19 +134,14 @@ pub fn table(
     table.load_style(TableStyle::new().header_separator(rule));
     table.set_header(safe(header));
     table.add_rows(rows.into_iter().map(safe));
-    for column in table
-        .column_iter_mut()
-        .filter(|column| is_figure(column.index))
-    {
+    for column in table.column_iter_mut().filter(|column| is_figure(column.index)) {
         column.set_cell_alignment(CellAlignment::Right);
     }
     table.trim_fmt() + "\n"
 }
 
 fn timing_table(comparison: &Comparison) -> String {
-    let Comparison {
-        workload, targets, ..
-    } = comparison;
+    let Comparison { workload, targets, .. } = comparison;
     let Some(subject) = targets.first() else {
         return String::new();
     };
@@ -234,11 +176,7 @@ fn timing_table(comparison: &Comparison) -> String {
         rows.extend([vec![String::new()], line]);
     }
     for (label, unit, figure) in [
-        (
-            "load",
-            Unit::Nanos,
-            (|index| index.load_nanos) as fn(&tiebreak_model::IndexStats) -> u64,
-        ),
+        ("load", Unit::Nanos, (|index| index.load_nanos) as fn(&tiebreak_model::IndexStats) -> u64),
         ("index size", Unit::Bytes, |index| index.bytes),
     ] {
         let known = |value: u64| (value > 0).then(|| unit.print(value as f64));
@@ -257,17 +195,10 @@ fn timing_table(comparison: &Comparison) -> String {
     if targets.len() > 1 {
         title += &format!(", and how many times faster {} is", subject.target);
     }
-    let mut text = format!(
-        "{}.\n\n{}",
-        printable(&title),
-        table(header, rows, |column| column > 0)
-    );
+    let mut text =
+        format!("{}.\n\n{}", printable(&title), table(header, rows, |column| column > 0));
     for (index, label) in rewrites.iter().enumerate() {
-        text += &format!(
-            " [{}] ran an equivalent request: {}\n",
-            index + 1,
-            printable(label)
-        );
+        text += &format!(" [{}] ran an equivalent request: {}\n", index + 1, printable(label));
     }
     text
 }
@@ -304,10 +235,7 @@ mod tests {
         let text = timings(&run);
         let words = |start: &str| {
             let line = text.lines().find(|line| line.trim().starts_with(start));
-            line.unwrap()
-                .split_whitespace()
-                .collect::<Vec<_>>()
-                .join(" ")
+            line.unwrap().split_whitespace().collect::<Vec<_>>().join(" ")
         };
         assert!(words("newest").starts_with("newest 10.0 ns 20.0 ns 2.00× wrong 30.0 ns 3.00×"));
         assert!(words("geometric").starts_with("geometric mean 2.00× 12.0× 3.00× 6.00×"));

@@ -11,9 +11,7 @@ impl Unit {
 
     /// Like [`Unit::print`], and empty for a figure that is not known.
     pub fn print_known(self, value: Option<u64>) -> String {
-        value
-            .map(|value| self.print(value as f64))
-            .unwrap_or_default()
+        value.map(|value| self.print(value as f64)).unwrap_or_default()
     }
 
     /// As short as a round figure can be, for the ticks of an axis.
@@ -31,9 +29,9 @@ impl Unit {
         match self {
             Self::Nanos => scaled(value, &[" ns", " µs", " ms", " s"], digits),
             Self::Bytes => scaled(value, &[" B", " kB", " MB", " GB", " TB"], digits),
-            Self::Number => scaled(value, &["", " k", " M", " G"], |value| {
-                without_zeros(digits(value))
-            }),
+            Self::Number => {
+                scaled(value, &["", " k", " M", " G"], |value| without_zeros(digits(value)))
+            }
             Self::Ratio => digits(value) + "×",
             Self::Share => digits(value * 100.0) + "%",
         }

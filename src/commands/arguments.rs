@@ -67,10 +67,7 @@ impl WorkloadArguments {
             !shapes_corpus && !names_files && self.only.is_none(),
             "of the workload options, only --seed, --docs and --shards apply without a workload"
         );
-        ensure!(
-            self.shards <= Some(MAX_SHARDS),
-            "--shards is at most {MAX_SHARDS}"
-        );
+        ensure!(self.shards <= Some(MAX_SHARDS), "--shards is at most {MAX_SHARDS}");
         Ok(())
     }
 

@@ -37,11 +37,7 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<Exit> {
         let mut budgets = self.read()?;
-        anyhow::ensure!(
-            !budgets.suites.is_empty(),
-            "{} has no suites",
-            self.file.display()
-        );
+        anyhow::ensure!(!budgets.suites.is_empty(), "{} has no suites", self.file.display());
         let mut overruns = Vec::new();
         for suite in &mut budgets.suites {
             let run = self.run(suite)?;
@@ -53,17 +49,9 @@ impl Arguments {
             if self.update {
                 suite.update(&run);
             }
-            let name = format!(
-                "{}{}",
-                suite.workload,
-                if suite.sorted { " (sorted)" } else { "" }
-            );
-            overruns.extend(
-                suite
-                    .overruns(&run)
-                    .iter()
-                    .map(|overrun| format!("{name}, {overrun}")),
-            );
+            let name = format!("{}{}", suite.workload, if suite.sorted { " (sorted)" } else { "" });
+            overruns
+                .extend(suite.overruns(&run).iter().map(|overrun| format!("{name}, {overrun}")));
         }
         if self.update {
             output::write(
@@ -77,10 +65,7 @@ impl Arguments {
             print("Every operation is within its budget\n")?;
             return Ok(Exit::Success);
         }
-        let lines: String = overruns
-            .iter()
-            .map(|overrun| printable(overrun) + "\n")
-            .collect();
+        let lines: String = overruns.iter().map(|overrun| printable(overrun) + "\n").collect();
         print(&format!(
             "{lines}Over budget. If that is intended, run `tiebreak budgets --update`\n"
         ))?;
@@ -105,9 +90,7 @@ impl Arguments {
         };
         let workload = Workload::generate(&suite.workload, &options)?;
         // No cache: an index from an earlier build would hide a change in how it is built.
-        let entrants = [self
-            .target
-            .entrant(Role::Subject, &TargetOptions::default())?];
+        let entrants = [self.target.entrant(Role::Subject, &TargetOptions::default())?];
         Ok(Session::verify(machine::start_run(options.seed), &workload, &entrants)?.finish())
     }
 }

@@ -44,9 +44,5 @@ impl Arguments {
 fn size(entries: &[Entry]) -> String {
     let bytes: u64 = entries.iter().map(|entry| entry.bytes).sum();
     let ending = if entries.len() == 1 { "y" } else { "ies" };
-    format!(
-        "{} in {} entr{ending}",
-        Unit::Bytes.print(bytes as f64),
-        entries.len()
-    )
+    format!("{} in {} entr{ending}", Unit::Bytes.print(bytes as f64), entries.len())
 }

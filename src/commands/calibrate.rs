@@ -52,10 +52,7 @@ impl Arguments {
     pub fn execute(self) -> anyhow::Result<Exit> {
         let seed = self.workload_arguments.seed;
         let workload = self.workload_arguments.open(&self.workload)?;
-        let side = || Side {
-            spec: self.target.clone(),
-            directory: None,
-        };
+        let side = || Side { spec: self.target.clone(), directory: None };
         let sides = Sides::open(
             [side(), side()],
             &self.target_arguments.options()?,
@@ -63,36 +60,23 @@ impl Arguments {
         )?;
         let mut session = Session::verify(machine::start_run(seed), &workload, &sides.entrants)?;
 
-        let can_be_timed = |&case: &usize| {
-            session
-                .slots(case)
-                .all(|slot| session.contender(slot).is_some())
-        };
+        let can_be_timed =
+            |&case: &usize| session.slots(case).all(|slot| session.contender(slot).is_some());
         let mut victims: Vec<_> = (0..workload.cases.len()).filter(can_be_timed).collect();
-        ensure!(
-            !victims.is_empty(),
-            SetupError("no operation can be timed".into())
-        );
+        ensure!(!victims.is_empty(), SetupError("no operation can be timed".into()));
         victims.shuffle(&mut ChaCha8Rng::seed_from_u64(seed));
 
         let mut trials = Vec::new();
         for (number, &operation) in (1..=self.gates).zip(victims.iter().cycle()) {
-            let mut settings = self
-                .rule_arguments
-                .settings(&sides, seed.wrapping_add(number.into()));
+            let mut settings =
+                self.rule_arguments.settings(&sides, seed.wrapping_add(number.into()));
             settings.slowdown = self.slowdown.map(|share| Slowdown { operation, share });
             let trial = Trial::run(&mut session, settings, self.busy)?;
-            print(&format!(
-                "gate {number}: {}\n",
-                printable(&describe(&trial))
-            ))?;
+            print(&format!("gate {number}: {}\n", printable(&describe(&trial))))?;
             trials.push(trial);
         }
         let gates = plural(trials.len(), "gate");
-        let alarms = trials
-            .iter()
-            .filter(|trial| !trial.false_alarms.is_empty())
-            .count();
+        let alarms = trials.iter().filter(|trial| !trial.false_alarms.is_empty()).count();
         print(&format!("A false alarm in {alarms} of {gates}\n"))?;
         if let Some(share) = self.slowdown {
             let caught = trials.iter().filter(|trial| trial.caught()).count();
@@ -107,20 +91,12 @@ impl Arguments {
 
 fn describe(trial: &Trial) -> String {
     let mut parts = vec![Unit::Nanos.print(trial.took.as_nanos() as f64)];
-    parts.extend(trial.slowed.iter().map(|row| {
-        format!(
-            "slowed {} is {} at {}",
-            row.name,
-            row.verdict.name(),
-            row.change().0
-        )
-    }));
-    parts.push(format!("{} inconclusive", trial.inconclusive));
     parts.extend(
-        trial
-            .false_alarms
-            .iter()
-            .map(|name| format!("false alarm on {name}")),
+        trial.slowed.iter().map(|row| {
+            format!("slowed {} is {} at {}", row.name, row.verdict.name(), row.change().0)
+        }),
     );
+    parts.push(format!("{} inconclusive", trial.inconclusive));
+    parts.extend(trial.false_alarms.iter().map(|name| format!("false alarm on {name}")));
     parts.join(", ")
 }

@@ -109,21 +109,14 @@ impl Arguments {
     pub fn execute(self) -> anyhow::Result<Exit> {
         let seed = self.workload_arguments.seed;
         let workload = self.workload_arguments.open(&self.workload)?;
-        let folder = self
-            .out
-            .as_deref()
-            .map(ResultsFolder::prepare)
-            .transpose()?;
+        let folder = self.out.as_deref().map(ResultsFolder::prepare).transpose()?;
         if let Some(out) = &self.out {
             output::check(&out.join(JUNIT_FILE), FileKind::JUnit)?;
             output::check(&out.join(SUMMARY_FILE), FileKind::Summary)?;
         }
         let (sides, _trees) = self.sides()?;
-        let sides = Sides::open(
-            sides,
-            &self.target_arguments.options()?,
-            self.rule_arguments.warm_up,
-        )?;
+        let sides =
+            Sides::open(sides, &self.target_arguments.options()?, self.rule_arguments.warm_up)?;
         let mut settings = self.rule_arguments.settings(&sides, seed);
         if self.no_timing {
             settings.rule.batch = 0;
@@ -135,11 +128,7 @@ impl Arguments {
 
         print(&terminal::everything(&run))?;
         if let Some((folder, out)) = folder.zip(self.out) {
-            output::write(
-                &out.join(JUNIT_FILE),
-                FileKind::JUnit,
-                &junit::render(&run, &gate),
-            )?;
+            output::write(&out.join(JUNIT_FILE), FileKind::JUnit, &junit::render(&run, &gate))?;
             output::write(
                 &out.join(SUMMARY_FILE),
                 FileKind::Summary,
@@ -161,19 +150,10 @@ impl Arguments {
         let command = split_command(&self.exec).map_err(|cause| anyhow!("--exec: {cause}"))?;
         let trees = Trees::build(reference, &self.build, &Cache::from_environment()?)?;
         let side = |name: String, directory: &PathBuf| Side {
-            spec: TargetSpec {
-                name,
-                kind: TargetKind::Exec(command.clone()),
-            },
+            spec: TargetSpec { name, kind: TargetKind::Exec(command.clone()) },
             directory: Some(directory.clone()),
         };
-        let baseline = side(
-            format!("{reference} ({:.8})", trees.commit),
-            &trees.revision,
-        );
-        Ok((
-            [baseline, side("working tree".into(), &trees.working)],
-            Some(trees),
-        ))
+        let baseline = side(format!("{reference} ({:.8})", trees.commit), &trees.revision);
+        Ok(([baseline, side("working tree".into(), &trees.working)], Some(trees)))
     }
 }

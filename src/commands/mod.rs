@@ -118,10 +118,8 @@ mod tests {
     fn every_example_in_the_help_parses() {
         let root = Cli::command();
         for command in std::iter::once(&root).chain(root.get_subcommands()) {
-            let help = command
-                .get_after_help()
-                .expect("every command shows an example")
-                .to_string();
+            let help =
+                command.get_after_help().expect("every command shows an example").to_string();
             for line in help.lines().filter(|line| line.starts_with("  tiebreak ")) {
                 let example = line.trim().split("  ").next().unwrap();
                 if let Err(error) = Cli::try_parse_from(shlex::split(example).unwrap()) {

@@ -34,10 +34,7 @@ impl Arguments {
             }
             return Ok(Exit::Success);
         };
-        match out
-            .extension()
-            .is_some_and(|extension| extension.eq_ignore_ascii_case("csv"))
-        {
+        match out.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("csv")) {
             true => output::write(&out, FileKind::Csv, &csv::render(&runs))?,
             false => output::write(&out, FileKind::Html, &html::render(&runs))?,
         }

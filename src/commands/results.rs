@@ -24,16 +24,8 @@ impl ResultsFolder {
     pub fn save(&self, run: &Run) -> anyhow::Result<()> {
         let (run_file, report) = (self.0.join(RUN_FILE), self.0.join(REPORT_FILE));
         run.write(&run_file)?;
-        output::write(
-            &report,
-            FileKind::Html,
-            &html::render(std::slice::from_ref(run)),
-        )?;
-        progress::note(&format!(
-            "Wrote {} and {}",
-            run_file.display(),
-            report.display()
-        ));
+        output::write(&report, FileKind::Html, &html::render(std::slice::from_ref(run)))?;
+        progress::note(&format!("Wrote {} and {}", run_file.display(), report.display()));
         Ok(())
     }
 }

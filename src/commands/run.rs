@@ -80,24 +80,14 @@ impl Arguments {
         let is_ours = |target: &str| {
             (entrants.iter()).any(|entrant| entrant.name == target && entrant.role != Role::Peer)
         };
-        Ok(Exit::of_results(
-            run.results.iter().filter(|result| is_ours(&result.target)),
-        ))
+        Ok(Exit::of_results(run.results.iter().filter(|result| is_ours(&result.target))))
     }
 
     fn experiment_sizes(&self) -> Option<Sizes> {
         // The experiments complete the table of claims, which only a whole run of that kind has.
-        let tests_claims = BUILT_IN
-            .iter()
-            .any(|name| self.workload.as_os_str() == *name)
-            && self
-                .targets
-                .iter()
-                .any(|target| target.name == "engine:off=all")
-            && self
-                .workload_arguments
-                .docs
-                .is_none_or(|docs| docs > 1_000_000)
+        let tests_claims = BUILT_IN.iter().any(|name| self.workload.as_os_str() == *name)
+            && self.targets.iter().any(|target| target.name == "engine:off=all")
+            && self.workload_arguments.docs.is_none_or(|docs| docs > 1_000_000)
             && self.workload_arguments.only.is_none();
         match self.experiments {
             Some(Experiments::None) => None,

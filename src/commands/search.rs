@@ -74,17 +74,10 @@ impl Arguments {
         let request = self.request.as_deref().map(read_request).transpose()?;
         let workload = self.workload_arguments.open(&self.workload)?;
         let cases = request.map_or(workload.cases, |case| vec![case]);
-        ensure!(
-            !cases.is_empty(),
-            "{} has no cases: give one with --request",
-            workload.name
-        );
+        ensure!(!cases.is_empty(), "{} has no cases: give one with --request", workload.name);
 
         let target = self.target.open(&self.target_arguments.options()?)?;
-        let step = Step::new(
-            &format!("Loading {}", self.target),
-            workload.dataset.write_count(),
-        );
+        let step = Step::new(&format!("Loading {}", self.target), workload.dataset.write_count());
         let searcher = target.load(&workload.dataset, &|done| step.advance(done));
         let searcher = searcher.map_err(|error| load_error(&self.target.name, error))?;
         drop(step);
@@ -105,9 +98,7 @@ impl Arguments {
         rules: Rules,
     ) -> Result<Line<'a>, SetupError> {
         let rewrite = searcher.rewrite(&case.search);
-        let search = rewrite
-            .as_ref()
-            .map_or(&case.search, |rewrite| &rewrite.search);
+        let search = rewrite.as_ref().map_or(&case.search, |rewrite| &rewrite.search);
         let answered = searcher.search(search).and_then(|answer| {
             let request = Request::parse(search, mapping, rules)?;
             Ok((answer.response.to_json(&request, mapping), answer))
@@ -128,12 +119,7 @@ impl Arguments {
                 return Err(SetupError::unreachable(&self.target.name, &cause));
             }
         };
-        Ok(Line {
-            name: &case.name,
-            reply,
-            rewrite: rewrite.map(|rewrite| rewrite.label),
-            explain,
-        })
+        Ok(Line { name: &case.name, reply, rewrite: rewrite.map(|rewrite| rewrite.label), explain })
     }
 }
 
@@ -145,9 +131,7 @@ fn read_request(path: &Path) -> anyhow::Result<Case> {
     let text = text.with_context(|| format!("cannot read {}", path.display()))?;
     let body = serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .with_context(|| format!("{} is not one JSON request", path.display()))?;
-    let search = Search {
-        now_millis: jiff::Timestamp::now().as_millisecond(),
-        ..Search::new(body)
-    };
+    let search =
+        Search { now_millis: jiff::Timestamp::now().as_millisecond(), ..Search::new(body) };
     Ok(Case::of_search("request", search))
 }

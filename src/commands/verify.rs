@@ -55,30 +55,20 @@ pub struct Arguments {
 impl Arguments {
     pub fn execute(self) -> anyhow::Result<Exit> {
         let mut run = machine::start_run(self.workload_arguments.seed);
-        let accepted = self
-            .accepted
-            .as_deref()
-            .map(Accepted::read)
-            .transpose()?
-            .unwrap_or_default();
+        let accepted =
+            self.accepted.as_deref().map(Accepted::read).transpose()?.unwrap_or_default();
         let workload = match &self.workload {
             Some(name) => Some(self.workload_arguments.open(name)?),
             None => self.workload_arguments.check_for_hunt().map(|()| None)?,
         };
         let is_hunt = workload.is_none() || self.time.is_some();
-        let out = self
-            .out
-            .as_deref()
-            .or(is_hunt.then_some(Path::new(HUNT_OUT)));
+        let out = self.out.as_deref().or(is_hunt.then_some(Path::new(HUNT_OUT)));
         let results = out.map(ResultsFolder::prepare).transpose()?;
         let mut options = self.target_arguments.options()?;
-        options.timeout = options
-            .timeout
-            .or(workload.is_none().then_some(HUNT_TIMEOUT));
+        options.timeout = options.timeout.or(workload.is_none().then_some(HUNT_TIMEOUT));
         let entrant = self.target.entrant(Role::Subject, &options)?;
-        let folders = out
-            .map(|out| Folders::new(out, &self.target, entrant.target.info()))
-            .transpose()?;
+        let folders =
+            out.map(|out| Folders::new(out, &self.target, entrant.target.info())).transpose()?;
 
         if let Some(workload) = &workload {
             run = Session::verify(run, workload, std::slice::from_ref(&entrant))?.finish();
@@ -117,9 +107,7 @@ impl Arguments {
         let options = Options {
             seed: arguments.seed,
             time: self.time.unwrap_or(defaults.time),
-            max_docs: arguments
-                .docs
-                .map_or(defaults.max_docs, |docs| docs as usize),
+            max_docs: arguments.docs.map_or(defaults.max_docs, |docs| docs as usize),
             max_shards: arguments.shards,
         };
         let mut hunt =
@@ -128,10 +116,7 @@ impl Arguments {
             folders.save_found(found, found.cause.to_string()).map(drop)
         });
         record_findings(run, &hunt, folders)?;
-        run.hunt = Some(tiebreak_reports::Hunt {
-            target: entrant.name.clone(),
-            ..hunt.coverage
-        });
+        run.hunt = Some(tiebreak_reports::Hunt { target: entrant.name.clone(), ..hunt.coverage });
         machine::finish_run(run);
         ended.with_context(|| entrant.name.clone())
     }
@@ -152,10 +137,8 @@ fn record_findings(run: &mut Run, hunt: &Hunt, folders: &Folders) -> anyhow::Res
     for found in &hunt.unconfirmed {
         let Finding { name, replay, .. } =
             folders.save_found(found, format!("unconfirmed {}", found.cause))?;
-        let warning = format!(
-            "{name}: not seen again on a fresh index. {}",
-            replay.unwrap_or_default()
-        );
+        let warning =
+            format!("{name}: not seen again on a fresh index. {}", replay.unwrap_or_default());
         progress::note(&format!("warning: {warning}"));
         run.warnings.push(warning);
     }
@@ -164,14 +147,8 @@ fn record_findings(run: &mut Run, hunt: &Hunt, folders: &Folders) -> anyhow::Res
 
 /// Saves each case that the target got wrong, on the workload's whole index.
 fn save_cases(run: &mut Run, workload: &Workload, folders: &Folders) -> anyhow::Result<()> {
-    for finding in run
-        .findings
-        .iter_mut()
-        .filter(|finding| finding.target != RECORDING)
-    {
-        let case = workload
-            .case(&finding.name)
-            .expect("a finding is named after its case");
+    for finding in run.findings.iter_mut().filter(|finding| finding.target != RECORDING) {
+        let case = workload.case(&finding.name).expect("a finding is named after its case");
         let mut search = case.search.clone();
         search.body = finding.request.clone();
         finding.replay = Some(folders.replay(&finding.name));

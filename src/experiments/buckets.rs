@@ -14,15 +14,9 @@ use super::lab::{Lab, Specimen, Timed};
 use super::{Outcome, popcount};
 
 const INTERVAL_SECONDS: [u64; 7] = [2, 10, 60, 300, 1_200, 3_600, 14_400];
-const HOURLY: [&str; 3] = [
-    "hourly_agg",
-    "hourly_agg_with_filter",
-    "hourly_agg_with_filter_and_metrics",
-];
-const NO_SKIP_INDEX: Switches = Switches {
-    skip_index: false,
-    ..Switches::ALL_ON
-};
+const HOURLY: [&str; 3] =
+    ["hourly_agg", "hourly_agg_with_filter", "hourly_agg_with_filter_and_metrics"];
+const NO_SKIP_INDEX: Switches = Switches { skip_index: false, ..Switches::ALL_ON };
 
 pub fn run(lab: &mut Lab) -> Outcome {
     let docs = lab.sizes.logs;
@@ -32,17 +26,11 @@ pub fn run(lab: &mut Lab) -> Outcome {
     };
     let mut over_all = chart("Every optimisation, against off=all");
     let mut over_skip = chart("The skip index alone: against off=skip_index");
-    let header = [
-        "Documents per bucket",
-        "Time with the skip index, over the time without",
-    ];
+    let header = ["Documents per bucket", "Time with the skip index, over the time without"];
     let mut cost = table("The skip index on shuffled data", &header);
     let mut shortcuts = Vec::new();
     for arrival in Arrival::ALL {
-        let shape = GeneratorOptions {
-            arrival,
-            ..lab.shape(docs)
-        };
+        let shape = GeneratorOptions { arrival, ..lab.shape(docs) };
         let logs = Specimen::generate("http_logs", &shape)?;
         let series = arrival.to_string();
         // The quietest hours fill buckets at half the mean rate.
@@ -52,17 +40,9 @@ pub fn run(lab: &mut Lab) -> Outcome {
             let settings = [Switches::ALL_ON, Switches::ALL_OFF, NO_SKIP_INDEX];
             let [on, off, no_skip] = lab.time(&case, settings.map(|on| logs.with(on)))?;
             add_point(&mut over_all, &series, per_bucket as f64, off.over(&on));
-            add_point(
-                &mut over_skip,
-                &series,
-                per_bucket as f64,
-                no_skip.over(&on),
-            );
+            add_point(&mut over_skip, &series, per_bucket as f64, no_skip.over(&on));
             if arrival == Arrival::Shuffled {
-                cost.rows.push(vec![
-                    count(per_bucket),
-                    cell(Unit::Ratio, on.over(&no_skip)),
-                ]);
+                cost.rows.push(vec![count(per_bucket), cell(Unit::Ratio, on.over(&no_skip))]);
             }
         }
         if arrival == Arrival::NearlySorted {
@@ -116,22 +96,14 @@ impl Comparisons {
     pub fn add(&mut self, request: &str, [without, with]: [Timed; 2]) -> Estimate {
         let gain = without.over(&with);
         let [before, after] = [without, with].map(|timed| Unit::Nanos.print(timed.median().value));
-        (self.0.rows).push(vec![
-            request.to_owned(),
-            before,
-            after,
-            cell(Unit::Ratio, gain),
-        ]);
+        (self.0.rows).push(vec![request.to_owned(), before, after, cell(Unit::Ratio, gain)]);
         gain
     }
 }
 
 fn each_shortcut(lab: &mut Lab, logs: &Specimen) -> anyhow::Result<Experiment> {
     let mut rows = Comparisons::new("Median times", "Without", "With");
-    let rewrite_alone = Switches {
-        filter_rewrite: true,
-        ..Switches::ALL_OFF
-    };
+    let rewrite_alone = Switches { filter_rewrite: true, ..Switches::ALL_OFF };
     let settings = [Switches::ALL_OFF, rewrite_alone].map(|on| logs.with(on));
     let timed = lab.time(&logs.case(HOURLY[0])?, settings)?;
     let rewrite = rows.add("Filter rewrite: hourly_agg", timed);

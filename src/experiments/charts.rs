@@ -4,13 +4,7 @@ use tiebreak_reports::stats::{CONFIDENCE, Estimate, Mean};
 use tiebreak_reports::{Axis, Chart, ChartKind, Point, Series, Table, Unit};
 
 pub fn lines(title: &str, x: Axis, y: Axis) -> Chart {
-    Chart {
-        title: title.to_owned(),
-        kind: ChartKind::Lines,
-        x,
-        y,
-        series: Vec::new(),
-    }
+    Chart { title: title.to_owned(), kind: ChartKind::Lines, x, y, series: Vec::new() }
 }
 
 pub fn bars(title: &str, y: Axis) -> Chart {
@@ -29,10 +23,7 @@ pub fn add_point(chart: &mut Chart, series: &str, x: f64, y: Estimate) {
     let point = Point { x, y };
     match chart.series.iter_mut().find(|known| known.name == series) {
         Some(known) => known.points.push(point),
-        None => chart.series.push(Series {
-            name: series.to_owned(),
-            points: vec![point],
-        }),
+        None => chart.series.push(Series { name: series.to_owned(), points: vec![point] }),
     }
 }
 
@@ -59,11 +50,7 @@ pub fn table(title: &str, header: &[&str]) -> Table {
 /// A figure for a table, with its interval if it has one.
 pub fn cell(unit: Unit, estimate: Estimate) -> String {
     match estimate.interval {
-        Some(_) => format!(
-            "{} ({})",
-            unit.print(estimate.value),
-            unit.interval(estimate)
-        ),
+        Some(_) => format!("{} ({})", unit.print(estimate.value), unit.interval(estimate)),
         None => unit.print(estimate.value),
     }
 }

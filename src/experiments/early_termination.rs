@@ -21,19 +21,12 @@ const SERIES: [&str; 4] = [
 pub fn run(lab: &mut Lab) -> Outcome {
     let [.., largest] = lab.sizes.ladder;
     let documents = Axis::log("Documents", Unit::Number);
-    let mut by_size = lines(
-        "Newest 10, by the size of the corpus",
-        documents,
-        time_axis(),
-    );
+    let mut by_size = lines("Newest 10, by the size of the corpus", documents, time_axis());
     let title = format!("Newest k of {} documents", count(largest));
     let mut by_k = lines(&title, Axis::log("k", Unit::Number), time_axis());
     let mut measurements = Vec::new();
     for docs in lab.sizes.ladder {
-        let shape = GeneratorOptions {
-            index_sort: Some(Order::Desc),
-            ..lab.shape(docs)
-        };
+        let shape = GeneratorOptions { index_sort: Some(Order::Desc), ..lab.shape(docs) };
         let sorted = Specimen::generate("http_logs", &shape)?;
         let unsorted = Specimen::generate("http_logs", &lab.shape(docs))?;
         let timed = newest(lab, 10, &sorted, &unsorted)?;
@@ -82,10 +75,7 @@ fn newest(
         "track_total_hits": false,
         "_source": false,
     });
-    let alone = Switches {
-        early_termination: true,
-        ..NO_SKIPPING
-    };
+    let alone = Switches { early_termination: true, ..NO_SKIPPING };
     let settings = [
         sorted.with(NO_SKIPPING),
         sorted.with(alone),

@@ -20,29 +20,14 @@ const SETUPS: [(Arrival, Option<Order>); 4] = [
     (Arrival::Shuffled, None),
     (Arrival::Shuffled, Some(Order::Asc)),
 ];
-const MERGES: [(&str, &str); 2] = [
-    ("merge stacked", "stacked"),
-    ("merge interleaved", "interleaved"),
-];
+const MERGES: [(&str, &str); 2] =
+    [("merge stacked", "stacked"), ("merge interleaved", "interleaved")];
 
 pub fn run(lab: &mut Lab) -> Outcome {
     let mut flushes = bars("Flushing", Axis::linear("Time on all threads", Unit::Nanos));
-    let mut columns = bars(
-        "The timestamp's packed column",
-        Axis::linear("Size", Unit::Bytes),
-    );
-    let mut merges = bars(
-        "Merging four segments into one",
-        Axis::linear("Time", Unit::Nanos),
-    );
-    let header = [
-        "Arrival",
-        "Index",
-        "Packed columns",
-        "tantivy columns",
-        "Store",
-        "Whole index",
-    ];
+    let mut columns = bars("The timestamp's packed column", Axis::linear("Size", Unit::Bytes));
+    let mut merges = bars("Merging four segments into one", Axis::linear("Time", Unit::Nanos));
+    let header = ["Arrival", "Index", "Packed columns", "tantivy columns", "Store", "Whole index"];
     let mut sizes = table("Bytes after the merge", &header);
     for ((arrival, sort), builds) in SETUPS.into_iter().zip(build_in_rounds(lab)?) {
         let arrival = format!("{arrival} arrival");
@@ -61,12 +46,7 @@ pub fn run(lab: &mut Lab) -> Outcome {
         let parts = ["packed columns", "tantivy columns", "store"].map(part);
         let bytes = parts.into_iter().chain([builds[0].bytes as f64]);
         let cells = bytes.map(|bytes| Unit::Bytes.print(bytes));
-        sizes.rows.push(
-            [arrival, index.to_owned()]
-                .into_iter()
-                .chain(cells)
-                .collect(),
-        );
+        sizes.rows.push([arrival, index.to_owned()].into_iter().chain(cells).collect());
     }
     Ok(vec![Experiment {
         title: "Index sorting and merges".into(),
@@ -99,10 +79,7 @@ fn build_in_rounds(lab: &Lab) -> anyhow::Result<[Vec<IndexStats>; 4]> {
                 })?,
             };
             // A build's time counts only if its index gives right answers.
-            for name in [
-                "desc_sort_timestamp_with_filter",
-                "hourly_stats_with_filter",
-            ] {
+            for name in ["desc_sort_timestamp_with_filter", "hourly_stats_with_filter"] {
                 let search = specimen.case(name)?.search;
                 specimen.with(Switches::ALL_ON).answer(&search)?;
             }

@@ -19,10 +19,7 @@ use crate::verify::{Checker, Status};
 const MOST_DOCS_IN_MEMORY: u64 = 500_000;
 
 /// Every match is visited, but a block at a time: the baseline for one way of skipping work.
-pub const NO_SKIPPING: Switches = Switches {
-    block_kernels: true,
-    ..Switches::ALL_OFF
-};
+pub const NO_SKIPPING: Switches = Switches { block_kernels: true, ..Switches::ALL_OFF };
 
 pub struct Lab {
     pub sizes: Sizes,
@@ -63,11 +60,7 @@ impl Lab {
 
     /// The default shape, with the run's seed.
     pub fn shape(&self, docs: u64) -> GeneratorOptions {
-        GeneratorOptions {
-            docs: Some(docs),
-            seed: self.seed,
-            ..GeneratorOptions::default()
-        }
+        GeneratorOptions { docs: Some(docs), seed: self.seed, ..GeneratorOptions::default() }
     }
 
     /// Checks `case` on each setting, and then times them side by side.
@@ -137,11 +130,7 @@ impl Specimen {
     /// The same index, built again.
     pub fn rebuilt(self) -> anyhow::Result<Self> {
         let (index, directory) = build_index(&self.workload.dataset)?;
-        Ok(Self {
-            index,
-            _directory: directory,
-            ..self
-        })
+        Ok(Self { index, _directory: directory, ..self })
     }
 
     pub fn sharded(&self, shards: u32, route_by: Option<&str>) -> anyhow::Result<Self> {
@@ -157,25 +146,16 @@ impl Specimen {
 
     /// A built-in operation, without its variants.
     pub fn case(&self, name: &str) -> anyhow::Result<Case> {
-        let case = self
-            .workload
-            .case(name)
-            .context("no such built-in operation")?;
+        let case = self.workload.case(name).context("no such built-in operation")?;
         Ok(Case::of_search(name, case.search.clone()))
     }
 
     pub fn with(&self, switches: Switches) -> Setting<'_> {
-        self.on(Engine {
-            switches,
-            ..Engine::default()
-        })
+        self.on(Engine { switches, ..Engine::default() })
     }
 
     pub fn on(&self, engine: Engine) -> Setting<'_> {
-        Setting {
-            specimen: self,
-            searcher: engine.searcher(self.index.clone()),
-        }
+        Setting { specimen: self, searcher: engine.searcher(self.index.clone()) }
     }
 
     fn wrong(&self, name: &str, search: &Search, summary: String, diff: String) -> WrongAnswer {
@@ -198,12 +178,7 @@ pub fn resharded(
     shards: u32,
     route_by: Option<&str>,
 ) -> anyhow::Result<Dataset> {
-    let Dataset {
-        index_body,
-        mut layout,
-        corpus,
-        ..
-    } = dataset.clone();
+    let Dataset { index_body, mut layout, corpus, .. } = dataset.clone();
     layout.route_by = route_by.map(str::to_owned);
     Ok(Dataset::new(index_body, layout, corpus)?.with_shards(shards)?)
 }
@@ -225,10 +200,7 @@ impl Setting<'_> {
         match oracle.judge(search, Rules::Reference, Promises::ALL, response) {
             Verdict::Wrong(mismatch) => {
                 let (summary, diff) = (mismatch.cause().to_string(), mismatch.to_string());
-                Err(self
-                    .specimen
-                    .wrong("a request", search, summary, diff)
-                    .into())
+                Err(self.specimen.wrong("a request", search, summary, diff).into())
             }
             verdict => Ok((answer?, verdict)),
         }
@@ -255,18 +227,10 @@ mod tests {
         let mut lab = Lab::new(Sizes::QUICK, 1);
         let [logs, fewer] =
             [100, 90].map(|docs| Specimen::generate("http_logs", &lab.shape(docs)).unwrap());
-        let mismatched = || Setting {
-            specimen: &logs,
-            ..fewer.with(Switches::ALL_ON)
-        };
+        let mismatched = || Setting { specimen: &logs, ..fewer.with(Switches::ALL_ON) };
         let case = logs.case("hourly_agg").unwrap();
         let error = lab.time(&case, [mismatched()]).err().unwrap();
         assert!(error.is::<WrongAnswer>());
-        assert!(
-            mismatched()
-                .answer(&case.search)
-                .unwrap_err()
-                .is::<WrongAnswer>()
-        );
+        assert!(mismatched().answer(&case.search).unwrap_err().is::<WrongAnswer>());
     }
 }

@@ -128,17 +128,12 @@ mod tests {
         assert!(run(&mut saved, sizes).unwrap(), "{:?}", saved.findings);
         let experiments = &saved.experiments;
         let json = serde_json::to_string(experiments).unwrap();
-        assert_eq!(
-            &serde_json::from_str::<Vec<Experiment>>(&json).unwrap(),
-            experiments
-        );
+        assert_eq!(&serde_json::from_str::<Vec<Experiment>>(&json).unwrap(), experiments);
         for chart in experiments.iter().flat_map(|experiment| &experiment.charts) {
             let has_points = chart.series.iter().all(|series| !series.points.is_empty());
             assert!(has_points && !chart.series.is_empty(), "{}", chart.title);
         }
-        let measured = experiments
-            .iter()
-            .flat_map(|experiment| &experiment.measurements);
+        let measured = experiments.iter().flat_map(|experiment| &experiment.measurements);
         let expected = [
             EarlyTermination,
             SplitPruning,

@@ -41,28 +41,18 @@ struct Best {
 
 pub fn run(lab: &mut Lab) -> Outcome {
     let single = Specimen::build(articles(&lab.shape(lab.sizes.articles))?)?;
-    let reference = Reference::new(
-        checked(&single),
-        Question::draw(lab.seed, lab.sizes.questions),
-    )?;
+    let reference =
+        Reference::new(checked(&single), Question::draw(lab.seed, lab.sizes.questions))?;
     let chart = |title, y| lines(title, Axis::log("Shards", Unit::Number), y);
-    let mut overlap = chart(
-        "Top-10 overlap with one shard",
-        Axis::linear("Mean overlap", Unit::Share),
-    );
-    let mut latency = chart(
-        "Time of a three-word search",
-        Axis::linear("Median time", Unit::Nanos),
-    );
-    let mut balance = chart(
-        "Shard balance",
-        Axis::linear("Largest shard over the mean", Unit::Ratio),
-    );
+    let mut overlap =
+        chart("Top-10 overlap with one shard", Axis::linear("Mean overlap", Unit::Share));
+    let mut latency =
+        chart("Time of a three-word search", Axis::linear("Median time", Unit::Nanos));
+    let mut balance =
+        chart("Shard balance", Axis::linear("Largest shard over the mean", Unit::Ratio));
     let (mut measurements, mut slow_shard) = (Vec::new(), Vec::new());
     for (routing, field) in ROUTINGS {
-        let sharded = SHARD_COUNTS
-            .iter()
-            .map(|&shards| single.sharded(shards, field));
+        let sharded = SHARD_COUNTS.iter().map(|&shards| single.sharded(shards, field));
         let sharded = sharded.collect::<anyhow::Result<Vec<_>>>()?;
         let specimens = Vec::from_iter([&single].into_iter().chain(&sharded));
         let settings = Vec::from_iter(specimens.iter().map(|one| one.with(Switches::ALL_ON)));
@@ -107,9 +97,7 @@ pub fn run(lab: &mut Lab) -> Outcome {
 /// The `hybrid` corpus without its vectors indexed, in two segments a shard.
 fn articles(shape: &GeneratorOptions) -> anyhow::Result<Workload> {
     let mut workload = Workload::generate("hybrid", shape)?;
-    let Dataset {
-        mut layout, corpus, ..
-    } = workload.dataset;
+    let Dataset { mut layout, corpus, .. } = workload.dataset;
     layout.flush_every *= 2;
     let properties = json!({TOPIC: {"type": "keyword"}, BODY: {"type": "text"}});
     let body = json!({"mappings": {"dynamic": false, "properties": properties}});
@@ -142,9 +130,7 @@ fn checked(specimen: &Specimen) -> impl Fn(&Search) -> Hits {
 
 fn search(question: &Question, search_type: &str) -> Search {
     let mut search = Search::new(question.by_text());
-    search
-        .params
-        .insert("search_type".into(), search_type.into());
+    search.params.insert("search_type".into(), search_type.into());
     search
 }
 

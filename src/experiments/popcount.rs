@@ -38,10 +38,7 @@ pub fn time(lab: &mut Lab, logs: &Specimen) -> anyhow::Result<[Timed; 2]> {
     let masks: Arc<[Mask]> = masks.into();
     let settings = [walk, Mask::count].map(|count| Setting {
         specimen: logs,
-        searcher: Box::new(Counter {
-            masks: masks.clone(),
-            count,
-        }),
+        searcher: Box::new(Counter { masks: masks.clone(), count }),
     });
     let body = json!({"size": 0, "track_total_hits": true, "query": {"term": {"status": STATUS}}});
     lab.time(&Case::new("popcount", body), settings)
@@ -64,10 +61,7 @@ impl Searcher for Counter {
         let total = black_box(counts.map(u64::from).sum());
         Ok(Answer {
             took_nanos: started.elapsed().as_nanos() as u64,
-            response: Response {
-                total: Some(Total::Exact(total)),
-                ..Response::default()
-            },
+            response: Response { total: Some(Total::Exact(total)), ..Response::default() },
             work: None,
         })
     }

@@ -13,10 +13,8 @@ use super::lab::{Lab, NO_SKIPPING, Specimen};
 const SPLITS: u64 = 16;
 const SERIES: [&str; 3] = ["no skipping", "split pruning alone", "every optimisation"];
 /// The first is the one that the claim is measured on.
-const QUERIES: [(&str, &str); 2] = [
-    ("status 200", "status:200"),
-    ("size 20 to 2,000", "size:[20 TO 2000]"),
-];
+const QUERIES: [(&str, &str); 2] =
+    [("status 200", "status:200"), ("size 20 to 2,000", "size:[20 TO 2000]")];
 
 pub fn run(lab: &mut Lab) -> Outcome {
     let docs = lab.sizes.logs;
@@ -24,10 +22,7 @@ pub fn run(lab: &mut Lab) -> Outcome {
     workload.dataset.layout.flush_every = docs.div_ceil(SPLITS);
     workload.dataset.layout.split_every = docs.div_ceil(SPLITS);
     let logs = Specimen::build(workload)?;
-    let alone = Switches {
-        split_pruning: true,
-        ..NO_SKIPPING
-    };
+    let alone = Switches { split_pruning: true, ..NO_SKIPPING };
     let mut chart = bars("Newest 10", time_axis());
     let header = ["Request", "Searched", "Only counted", "Skipped"];
     let mut splits = table("Splits, with split pruning alone", &header);
@@ -53,14 +48,8 @@ pub fn run(lab: &mut Lab) -> Outcome {
                 });
             }
             let work = timed[1].work;
-            let counters = [
-                work.splits_searched,
-                work.splits_counted,
-                work.splits_skipped,
-            ];
-            splits
-                .rows
-                .push([name].into_iter().chain(counters.map(count)).collect());
+            let counters = [work.splits_searched, work.splits_counted, work.splits_skipped];
+            splits.rows.push([name].into_iter().chain(counters.map(count)).collect());
         }
     }
     Ok(vec![Experiment {

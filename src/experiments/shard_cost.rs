@@ -26,10 +26,7 @@ const BIG5_OPERATIONS: [&str; 4] = [
 ];
 const PUBLISHED: [(&str, Claim); 2] = [
     ("range-auto-date-histo", Claim::RangeAutoDate),
-    (
-        "range-auto-date-histo-with-metrics",
-        Claim::RangeAutoDateMetrics,
-    ),
+    ("range-auto-date-histo-with-metrics", Claim::RangeAutoDateMetrics),
 ];
 
 pub fn run(lab: &mut Lab) -> Outcome {
@@ -49,22 +46,12 @@ pub fn run(lab: &mut Lab) -> Outcome {
 }
 
 fn data(specimen: &Specimen) -> String {
-    format!(
-        "{}, {} documents",
-        specimen.workload.name,
-        count(specimen.docs())
-    )
+    format!("{}, {} documents", specimen.workload.name, count(specimen.docs()))
 }
 
 fn compare(lab: &mut Lab, single: &Specimen, operations: &[&str]) -> anyhow::Result<Table> {
     let sharded = single.sharded(SHARDS, None)?;
-    let header = [
-        "Operation",
-        "One shard",
-        "Four shards",
-        "Ratio",
-        "Difference",
-    ];
+    let header = ["Operation", "One shard", "Four shards", "Ratio", "Difference"];
     let mut rows = table(&data(single), &header);
     for &name in operations {
         let settings = [single, &sharded].map(|specimen| specimen.with(Switches::ALL_ON));

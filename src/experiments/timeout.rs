@@ -17,14 +17,8 @@ const DELAY: Duration = Duration::from_millis(200);
 const DEADLINE: &str = "50ms";
 
 pub fn run(sharded: &Specimen, question: &Question) -> anyhow::Result<Experiment> {
-    let slow = vec![ShardFault {
-        shard: SLOW_SHARD,
-        kind: FaultKind::Delay(DELAY),
-    }];
-    let mut chart = bars(
-        "Time until the answer",
-        Axis::linear("One request", Unit::Nanos),
-    );
+    let slow = vec![ShardFault { shard: SLOW_SHARD, kind: FaultKind::Delay(DELAY) }];
+    let mut chart = bars("Time until the answer", Axis::linear("One request", Unit::Nanos));
     let header = ["Run", "Judged", "Hits shared with the whole answer"];
     let mut answers = table("The answers", &header);
     let mut whole = None;
@@ -37,10 +31,7 @@ pub fn run(sharded: &Specimen, question: &Question) -> anyhow::Result<Experiment
         if let Some(deadline) = deadline {
             search.body["timeout"] = deadline.into();
         }
-        let engine = Engine {
-            faults,
-            ..Engine::default()
-        };
+        let engine = Engine { faults, ..Engine::default() };
         let (answer, verdict) = sharded.on(engine).answer(&search)?;
         let (series, judged) = match verdict {
             Verdict::Partial { failed_shards } => (
@@ -49,20 +40,11 @@ pub fn run(sharded: &Specimen, question: &Question) -> anyhow::Result<Experiment
             ),
             _ => ("whole answer", "whole and right".to_owned()),
         };
-        add_bar(
-            &mut chart,
-            series,
-            name,
-            Estimate::exact(answer.took_nanos as f64),
-        );
+        add_bar(&mut chart, series, name, Estimate::exact(answer.took_nanos as f64));
         let ids = Vec::from_iter(answer.response.hits.into_iter().map(|hit| hit.id));
         let whole: &Vec<String> = whole.get_or_insert_with(|| ids.clone());
         let shared = ids.iter().filter(|id| whole.contains(id)).count();
-        answers.rows.push(vec![
-            name.into(),
-            judged,
-            format!("{shared} of {}", whole.len()),
-        ]);
+        answers.rows.push(vec![name.into(), judged, format!("{shared} of {}", whole.len())]);
     }
     Ok(Experiment {
         title: "A shard that times out".into(),

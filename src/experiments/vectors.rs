@@ -26,12 +26,10 @@ pub fn run(lab: &mut Lab) -> Outcome {
         let setting = articles.with(Switches::ALL_ON);
         let mut recalls = Vec::new();
         for question in &questions {
-            recalls.push(
-                match setting.answer(&Search::new(question.by_vector(width)))? {
-                    (_, Verdict::Approximate { recall }) => recall,
-                    _ => 1.0,
-                },
-            );
+            recalls.push(match setting.answer(&Search::new(question.by_vector(width)))? {
+                (_, Verdict::Approximate { recall }) => recall,
+                _ => 1.0,
+            });
         }
         let mut case = Case::new("nearest 10", questions[0].by_vector(width));
         for question in questions.iter().take(TIMED_QUESTIONS) {
@@ -39,18 +37,9 @@ pub fn run(lab: &mut Lab) -> Outcome {
         }
         let [timed] = lab.time(&case, [setting])?;
         let (recall, took) = (mean_share(&recalls), timed.median());
-        add_point(
-            &mut chart,
-            width.map_or("exact", |_| "HNSW"),
-            took.value,
-            recall,
-        );
+        add_point(&mut chart, width.map_or("exact", |_| "HNSW"), took.value, recall);
         let name = width.map_or("exact".to_owned(), |width| width.to_string());
-        rows.rows.push(vec![
-            name,
-            cell(Unit::Share, recall),
-            cell(Unit::Nanos, took),
-        ]);
+        rows.rows.push(vec![name, cell(Unit::Share, recall), cell(Unit::Nanos, took)]);
     }
     let stats = articles.index.stats();
     Ok(vec![Experiment {

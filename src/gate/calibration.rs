@@ -32,9 +32,8 @@ impl Searcher for Slowed<'_> {
     }
 
     fn search_each(&self, searches: &[&Search], receive: &mut Receive) {
-        (self.inner).search_each(searches, &mut |answer| {
-            receive(answer.map(|answer| self.spin(answer)))
-        });
+        (self.inner)
+            .search_each(searches, &mut |answer| receive(answer.map(|answer| self.spin(answer))));
     }
 }
 
@@ -79,20 +78,13 @@ impl Trial {
         spinner.join().expect("spinning does not panic");
         let Gate { mut verdicts, .. } = gate?;
         let faulty = verdicts.iter().any(|row| row.verdict < GateVerdict::Slower);
-        ensure!(
-            !faulty,
-            SetupError("the target does not agree with itself".into())
-        );
+        ensure!(!faulty, SetupError("the target does not agree with itself".into()));
 
-        let slowed = settings
-            .slowdown
-            .map(|slowdown| verdicts.remove(slowdown.operation));
+        let slowed = settings.slowdown.map(|slowdown| verdicts.remove(slowdown.operation));
         let called = |verdict| verdicts.iter().filter(move |row| row.verdict == verdict);
         Ok(Self {
             slowed,
-            false_alarms: called(GateVerdict::Slower)
-                .map(|row| row.name.clone())
-                .collect(),
+            false_alarms: called(GateVerdict::Slower).map(|row| row.name.clone()).collect(),
             inconclusive: called(GateVerdict::Inconclusive).count(),
             took: started.elapsed(),
         })

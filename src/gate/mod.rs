@@ -44,20 +44,12 @@ pub fn measure(session: &mut Session, settings: Settings) -> anyhow::Result<Gate
     let [baseline, candidate] = [0, 1].map(|side| session.run.targets[side].target.clone());
     let rule = settings.rule;
     let judge = |session: &Session| tiebreak_ci::judge(&session.run, &baseline, &candidate, rule);
-    let mut pairs = Pairs {
-        settings,
-        rng: ChaCha8Rng::seed_from_u64(settings.seed),
-        taken: 0,
-    };
+    let mut pairs = Pairs { settings, rng: ChaCha8Rng::seed_from_u64(settings.seed), taken: 0 };
     let started = Instant::now();
     let mut operations: Vec<_> = (0..session.workload.cases.len()).collect();
     for batch in (0..=rule.looks).filter(|_| rule.batch > 0) {
         let batch_started = Instant::now();
-        let label = if batch == 0 {
-            "Screening"
-        } else {
-            "Confirming"
-        };
+        let label = if batch == 0 { "Screening" } else { "Confirming" };
         let step = Step::new(
             &format!("{label} {}", plural(operations.len(), "operation")),
             rule.batch as u64,
@@ -118,10 +110,7 @@ impl Pairs {
             };
             let slowed = (self.settings.slowdown)
                 .filter(|slowdown| slowdown.operation == operation)
-                .map(|slowdown| Slowed {
-                    inner: candidate.searcher,
-                    share: slowdown.share,
-                });
+                .map(|slowdown| Slowed { inner: candidate.searcher, share: slowdown.share });
             if let Some(slowed) = &slowed {
                 candidate.searcher = slowed;
             }
@@ -161,11 +150,7 @@ impl Pairs {
                 slices[side].extend(sides[side].passes(passes).map_err(|error| (side, error))?);
             }
             order.reverse();
-            let fastest = slices
-                .iter()
-                .flatten()
-                .min()
-                .map_or(1, |&nanos| nanos.max(1));
+            let fastest = slices.iter().flatten().min().map_or(1, |&nanos| nanos.max(1));
             let samples = BURST_SAMPLES.min((BURST_NANOS / fastest) as usize);
             passes = (samples / sides[0].task.variant_count()).max(1);
         }

@@ -27,11 +27,8 @@ impl Trees {
         let working = git(here, &["rev-parse", "--show-toplevel"])
             .context("--against needs a git repository")?;
         let wanted = format!("{reference}^{{commit}}");
-        let commit = git(
-            here,
-            &["rev-parse", "--verify", "--end-of-options", &wanted],
-        )
-        .with_context(|| format!("{reference} names no commit"))?;
+        let commit = git(here, &["rev-parse", "--verify", "--end-of-options", &wanted])
+            .with_context(|| format!("{reference} names no commit"))?;
 
         let built = cache.load("revision", &format!("{commit} {build}"), |directory| {
             let (tree, ready) = (directory.join("tree"), directory.join("checked-out"));
@@ -46,12 +43,7 @@ impl Trees {
         });
         let (revision, lease) = built.map_err(|cause| SetupError(cache.trouble(&cause)))??;
         run_build(build, Path::new(&working), "the working tree")?;
-        Ok(Self {
-            revision,
-            working: working.into(),
-            commit,
-            _lease: lease,
-        })
+        Ok(Self { revision, working: working.into(), commit, _lease: lease })
     }
 }
 
@@ -63,11 +55,7 @@ fn check_out(repository: &str, commit: &str, tree: &Path) -> anyhow::Result<()> 
     git(tree, &["init", "--quiet"])?;
     git(tree, &["fetch", "--quiet", "--depth=1", repository, commit])?;
     git(tree, &["checkout", "--quiet", "--detach", commit])?;
-    git(
-        tree,
-        &["submodule", "update", "--quiet", "--init", "--recursive"],
-    )
-    .map(drop)
+    git(tree, &["submodule", "update", "--quiet", "--init", "--recursive"]).map(drop)
 }
 
 fn git(directory: &Path, arguments: &[&str]) -> anyhow::Result<String> {
@@ -76,11 +64,8 @@ fn git(directory: &Path, arguments: &[&str]) -> anyhow::Result<String> {
     for variable in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
         command.env_remove(variable);
     }
-    let output = command
-        .current_dir(directory)
-        .args(arguments)
-        .output()
-        .context("cannot run git")?;
+    let output =
+        command.current_dir(directory).args(arguments).output().context("cannot run git")?;
     if !output.status.success() {
         bail!("{}", String::from_utf8_lossy(&output.stderr).trim());
     }
@@ -102,7 +87,5 @@ fn run_build(build: &str, tree: &Path, name: &str) -> anyhow::Result<()> {
         Ok(status) => status.to_string(),
         Err(cause) => cause.to_string(),
     };
-    Err(anyhow!(SetupError(format!(
-        "the build of {name} failed ({failure})"
-    ))))
+    Err(anyhow!(SetupError(format!("the build of {name} failed ({failure})"))))
 }

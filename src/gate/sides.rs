@@ -49,11 +49,7 @@ impl Sides {
             open(baseline, "baseline", Role::Variant)?,
             open(candidate, "candidate", Role::Subject)?,
         ];
-        Ok(Self {
-            entrants,
-            restart,
-            _remove_caches: Cleanup::new(move || drop(caches)),
-        })
+        Ok(Self { entrants, restart, _remove_caches: Cleanup::new(move || drop(caches)) })
     }
 }
 
@@ -67,10 +63,9 @@ impl Side {
         let (command, env) = match &self.spec.kind {
             TargetKind::Http(_) => return self.spec.entrant(role, options),
             // It may be another build of tiebreak, which must not open an index that this one built.
-            TargetKind::Exec(command) => (
-                command.clone(),
-                vec![(PLACE_VARIABLE.to_owned(), cache.into())],
-            ),
+            TargetKind::Exec(command) => {
+                (command.clone(), vec![(PLACE_VARIABLE.to_owned(), cache.into())])
+            }
             _ => (worker_command(&self.spec, options.rules)?, Vec::new()),
         };
         let mut exec = Exec::new(command);

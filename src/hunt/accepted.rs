@@ -13,9 +13,7 @@ pub struct Accepted(Vec<String>);
 impl Accepted {
     pub fn read(path: &Path) -> anyhow::Result<Self> {
         let text = std::fs::read_to_string(path);
-        Ok(Self::parse(&text.with_context(|| {
-            format!("cannot read {}", path.display())
-        })?))
+        Ok(Self::parse(&text.with_context(|| format!("cannot read {}", path.display()))?))
     }
 
     fn parse(text: &str) -> Self {
@@ -30,14 +28,12 @@ impl Accepted {
 
     pub fn contains(&self, name: &str) -> bool {
         let (symptom, features) = parts(name);
-        self.0
-            .iter()
-            .any(|line| match line.strip_suffix(", ...").map(parts) {
-                Some((listed_symptom, listed)) => {
-                    listed_symptom == symptom && listed.is_subset(&features)
-                }
-                None => line == name,
-            })
+        self.0.iter().any(|line| match line.strip_suffix(", ...").map(parts) {
+            Some((listed_symptom, listed)) => {
+                listed_symptom == symptom && listed.is_subset(&features)
+            }
+            None => line == name,
+        })
     }
 }
 

@@ -22,9 +22,7 @@ impl Cause {
     /// For a specimen that is shrunk in full.
     pub(super) fn of(specimen: &Specimen) -> Self {
         let mut cause = Self::of_request(specimen);
-        cause
-            .features
-            .extend(features::of_shrunk_index(&specimen.dataset));
+        cause.features.extend(features::of_shrunk_index(&specimen.dataset));
         cause
     }
 
@@ -67,10 +65,7 @@ impl fmt::Display for Cause {
 pub(super) fn generalize(message: &str) -> String {
     static PARTICULARS: LazyLock<[(Regex, &str); 4]> = LazyLock::new(|| {
         let rule = |pattern, replacement| {
-            (
-                Regex::new(pattern).expect("the pattern is valid"),
-                replacement,
-            )
+            (Regex::new(pattern).expect("the pattern is valid"), replacement)
         };
         [
             rule(r"^HTTP \d+: (\w+: )?", ""),
@@ -79,24 +74,16 @@ pub(super) fn generalize(message: &str) -> String {
             rule(r"\s+", " "),
         ]
     });
-    let general = PARTICULARS
-        .iter()
-        .fold(message.to_owned(), |text, (pattern, replacement)| {
-            pattern.replace_all(&text, *replacement).into_owned()
-        });
-    String::from_iter(general.chars().take(GENERAL_CHARS))
-        .trim()
-        .to_owned()
+    let general = PARTICULARS.iter().fold(message.to_owned(), |text, (pattern, replacement)| {
+        pattern.replace_all(&text, *replacement).into_owned()
+    });
+    String::from_iter(general.chars().take(GENERAL_CHARS)).trim().to_owned()
 }
 
 /// A reason that requests share, whatever their values.
 pub(super) fn without_numbers(reason: &str) -> String {
     let word = |word| {
-        if str::parse::<f64>(word).is_ok() {
-            "N"
-        } else {
-            word
-        }
+        if str::parse::<f64>(word).is_ok() { "N" } else { word }
     };
     reason.split(' ').map(word).join(" ")
 }
@@ -109,9 +96,6 @@ mod tests {
     fn one_fault_gives_one_message() {
         let whole = "HTTP 500: bounds_exception: Index -12 out of bounds for [a.b]";
         assert_eq!(generalize(whole), "Index N out of bounds for _");
-        assert_eq!(
-            generalize("Index 3 out of bounds\nfor [c]"),
-            generalize(whole)
-        );
+        assert_eq!(generalize("Index 3 out of bounds\nfor [c]"), generalize(whole));
     }
 }

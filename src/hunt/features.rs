@@ -7,13 +7,7 @@ use tiebreak_model::{Dataset, Document, FieldKind, MergePolicy, Search};
 
 type Features = BTreeSet<String>;
 
-const TOP_KEYS: [&str; 5] = [
-    "search_after",
-    "collapse",
-    "track_scores",
-    "_source",
-    "sort_by",
-];
+const TOP_KEYS: [&str; 5] = ["search_after", "collapse", "track_scores", "_source", "sort_by"];
 /// Options that choose another path through an engine, as a size or a bound does not.
 const OPTIONS: [&str; 12] = [
     "missing",
@@ -91,9 +85,8 @@ fn add_sort(features: &mut Features, sort: &Value) {
     };
     for (_, options) in keys.iter().flat_map(entries) {
         features.extend(options.get("mode").map(|_| "sort mode".into()));
-        let is_value = options
-            .get("missing")
-            .is_some_and(|missing| missing != "_first" && missing != "_last");
+        let is_value =
+            options.get("missing").is_some_and(|missing| missing != "_first" && missing != "_last");
         features.extend(is_value.then(|| "sort missing value".into()));
     }
 }
@@ -102,22 +95,13 @@ fn add_aggregations(features: &mut Features, parent: &Value, is_nested: bool) {
     for (_, aggregation) in entries(&parent["aggs"]) {
         add_aggregations(features, aggregation, true);
         for (kind, options) in entries(aggregation).filter(|(kind, _)| *kind != "aggs") {
-            let kind = if METRICS.contains(&&**kind) {
-                "metric"
-            } else {
-                kind
-            };
-            features.insert(format!(
-                "{kind} {}aggregation",
-                if is_nested { "sub-" } else { "" }
-            ));
+            let kind = if METRICS.contains(&&**kind) { "metric" } else { kind };
+            features.insert(format!("{kind} {}aggregation", if is_nested { "sub-" } else { "" }));
             match kind {
                 "filter" => add_query(features, options),
                 "filters" => {
-                    let (listed, named) = (
-                        one_or_many(&options["filters"]),
-                        entries(&options["filters"]),
-                    );
+                    let (listed, named) =
+                        (one_or_many(&options["filters"]), entries(&options["filters"]));
                     match options["filters"].is_array() {
                         true => listed.iter().for_each(|query| add_query(features, query)),
                         false => named.for_each(|(_, query)| add_query(features, query)),
@@ -134,44 +118,24 @@ fn add_aggregations(features: &mut Features, parent: &Value, is_nested: bool) {
 }
 
 fn add_options(features: &mut Features, options: &Value) {
-    features.extend(
-        OPTIONS
-            .into_iter()
-            .filter(|key| options.get(key).is_some())
-            .map(String::from),
-    );
+    features.extend(OPTIONS.into_iter().filter(|key| options.get(key).is_some()).map(String::from));
 }
 
 /// The layout of an index, and the types of its fields.
 pub fn of_index(dataset: &Dataset) -> Features {
-    let types = dataset
-        .mapping
-        .fields
-        .iter()
-        .map(|field| format!("{} field", field.type_name));
+    let types = dataset.mapping.fields.iter().map(|field| format!("{} field", field.type_name));
     of_layout(dataset).into_iter().chain(types).collect()
 }
 
 fn of_layout(dataset: &Dataset) -> Features {
-    let Dataset {
-        mapping, layout, ..
-    } = dataset;
+    let Dataset { mapping, layout, .. } = dataset;
     let writes = dataset.write_count();
     named([
         ("shards", mapping.shards > 1),
         ("index sort", !mapping.index_sort.is_empty()),
-        (
-            "segments",
-            !layout.flush_after.is_empty() || layout.flush_every < writes,
-        ),
-        (
-            "splits",
-            !layout.split_after.is_empty() || layout.split_every < writes,
-        ),
-        (
-            "deletes",
-            !layout.delete.is_empty() || !layout.update.is_empty(),
-        ),
+        ("segments", !layout.flush_after.is_empty() || layout.flush_every < writes),
+        ("splits", !layout.split_after.is_empty() || layout.split_every < writes),
+        ("deletes", !layout.delete.is_empty() || !layout.update.is_empty()),
         ("merges", layout.merge != MergePolicy::None),
     ])
 }
@@ -183,20 +147,14 @@ pub fn of_shrunk_index(dataset: &Dataset) -> Features {
     let (mut has_gaps, mut has_arrays, mut document) = (false, false, Document::default());
     let mut note = |write, source: &str| {
         dataset.parse(write, source, &mut document)?;
-        for (id, _) in fields
-            .iter()
-            .enumerate()
-            .filter(|(_, field)| field.kind.is_sortable())
-        {
+        for (id, _) in fields.iter().enumerate().filter(|(_, field)| field.kind.is_sortable()) {
             let values = document.values.iter().filter(|value| value.0 == id).count();
             (has_gaps, has_arrays) = (has_gaps || values == 0, has_arrays || values > 1);
         }
         Ok(())
     };
     // The oracle has read these documents already, and an error would only leave a name out.
-    dataset
-        .read_writes(0..dataset.write_count().min(MOST_READ), &mut note)
-        .ok();
+    dataset.read_writes(0..dataset.write_count().min(MOST_READ), &mut note).ok();
     let has = |kind| fields.iter().any(|field| field.kind == kind);
     let mut features = named([
         ("missing values", has_gaps),

@@ -40,12 +40,7 @@ impl<'a> Folders<'a> {
         };
         // Scripts depend on the server's version, and a finding may be that it went down.
         http.as_ref().map(Http::info);
-        Ok(Self {
-            out: out.to_owned(),
-            target,
-            info,
-            http: http.map(Arc::new),
-        })
+        Ok(Self { out: out.to_owned(), target, info, http: http.map(Arc::new) })
     }
 
     /// The command that replays the finding called `name`.
@@ -88,10 +83,8 @@ impl<'a> Folders<'a> {
         let (request, replay) = (&search.body, self.replay(name));
         let whole = format!("# {MARK}\n{text}\n\nrequest: {request}\nreplay:  {replay}\n");
         output::write(&folder.join("finding.txt"), FileKind::Finding, &whole)?;
-        if let Some(http) = self
-            .http
-            .as_ref()
-            .filter(|_| dataset.write_count() <= MOST_SCRIPTED_WRITES)
+        if let Some(http) =
+            self.http.as_ref().filter(|_| dataset.write_count() <= MOST_SCRIPTED_WRITES)
         {
             let script = http.script(&format!("{MARK}\n{text}\n"), dataset, search)?;
             output::write(&folder.join("replay.sh"), FileKind::Finding, &script)?;
@@ -120,26 +113,17 @@ impl<'a> Folders<'a> {
 
     /// Lists the findings in the form that `--accepted` reads.
     pub fn save_names(&self, findings: &[Finding]) -> anyhow::Result<()> {
-        let names = findings
-            .iter()
-            .flat_map(|finding| finding.variants.iter().chain([&finding.name]));
+        let names =
+            findings.iter().flat_map(|finding| finding.variants.iter().chain([&finding.name]));
         let names = names.map(|name| printable(name) + "\n");
-        let text = format!(
-            "# {MARK}s, as --accepted reads them\n{}",
-            names.sorted().join("")
-        );
-        Ok(output::write(
-            &self.out.join(NAMES_FILE),
-            FileKind::Finding,
-            &text,
-        )?)
+        let text = format!("# {MARK}s, as --accepted reads them\n{}", names.sorted().join(""));
+        Ok(output::write(&self.out.join(NAMES_FILE), FileKind::Finding, &text)?)
     }
 
     /// The name's words, with a hash that keeps similar names apart.
     fn folder(&self, name: &str) -> PathBuf {
-        let words = name
-            .split(|c: char| !c.is_ascii_alphanumeric())
-            .filter(|word| !word.is_empty());
+        let words =
+            name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty());
         let mut slug = words.map(str::to_ascii_lowercase).join("-");
         slug.truncate(SLUG_CHARS);
         let name = format!(

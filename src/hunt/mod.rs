@@ -80,11 +80,7 @@ pub struct Found {
 impl Found {
     /// As a run file holds it, less the target and the command that replays it.
     pub fn finding(&self) -> Finding {
-        let Specimen {
-            dataset,
-            search,
-            failure,
-        } = &self.specimen;
+        let Specimen { dataset, search, failure } = &self.specimen;
         let docs = dataset.corpus.doc_count();
         Finding {
             name: self.cause.to_string(),
@@ -125,11 +121,7 @@ impl<'a> Hunt<'a> {
     pub fn new(target: &'a dyn Target, options: Options) -> Result<Self, SetupError> {
         trial::check_health(target)?;
         let info = target.info();
-        let profile = if info.promises.addresses {
-            Profile::full()
-        } else {
-            Profile::portable()
-        };
+        let profile = if info.promises.addresses { Profile::full() } else { Profile::portable() };
         Ok(Self {
             findings: Vec::new(),
             coverage: Default::default(),
@@ -153,16 +145,14 @@ impl<'a> Hunt<'a> {
         dataset: Option<&Dataset>,
         listener: &mut Listener,
     ) -> anyhow::Result<()> {
-        let own = dataset
-            .map(|dataset| Loaded::new(self.target, &self.info, dataset))
-            .transpose()?;
+        let own =
+            dataset.map(|dataset| Loaded::new(self.target, &self.info, dataset)).transpose()?;
         self.coverage.indexes += u64::from(own.is_some());
         let step = Step::new("Hunting", self.options.time.as_millis() as u64);
         let explored = self.explore_and_shrink(own.as_ref(), &step, listener);
         if explored.is_err() {
             // One of them may be what brought the target down.
-            self.unconfirmed
-                .extend(std::mem::take(&mut self.queue).into_values());
+            self.unconfirmed.extend(std::mem::take(&mut self.queue).into_values());
         }
         explored?;
         while let Some(waiting) = self.next_waiting() {
@@ -171,10 +161,7 @@ impl<'a> Hunt<'a> {
                 None => self.resolve(waiting, Budget::LEFT_OVER, &step, listener)?,
             }
         }
-        step.finish(&format!(
-            "{} requests checked",
-            count(self.coverage.checked)
-        ));
+        step.finish(&format!("{} requests checked", count(self.coverage.checked)));
         Ok(())
     }
 
@@ -189,10 +176,7 @@ impl<'a> Hunt<'a> {
         let mut exploring = Duration::ZERO;
         while started.elapsed() < time || exploring.is_zero() {
             let round = Instant::now();
-            let has_news = self
-                .queue
-                .keys()
-                .any(|cause| self.explanation(cause).is_none());
+            let has_news = self.queue.keys().any(|cause| self.explanation(cause).is_none());
             // The share of the time that shrinking may have.
             let share = match has_news {
                 true if started.elapsed() > time.mul_f64(0.8) => 1.0,
@@ -211,10 +195,7 @@ impl<'a> Hunt<'a> {
             }
             step.show(&plural(self.findings.len(), "finding"));
             step.advance(
-                round
-                    .elapsed()
-                    .min(time.saturating_sub(round - started))
-                    .as_millis() as u64,
+                round.elapsed().min(time.saturating_sub(round - started)).as_millis() as u64
             );
         }
         Ok(())
@@ -223,14 +204,8 @@ impl<'a> Hunt<'a> {
     fn explore(&mut self, seed: u64, deadline: Instant) -> anyhow::Result<()> {
         let opening = OPENING_DOCS.get(self.coverage.indexes as usize);
         let max_docs = self.profile.max_docs.min(*opening.unwrap_or(&usize::MAX));
-        let dataset = RandomIndex::generate(
-            seed,
-            &Profile {
-                max_docs,
-                ..self.profile
-            },
-        )
-        .dataset()?;
+        let dataset =
+            RandomIndex::generate(seed, &Profile { max_docs, ..self.profile }).dataset()?;
         self.coverage.indexes += 1;
         match Loaded::new(self.target, &self.info, &dataset) {
             Ok(loaded) => return self.search(&loaded, seed, deadline),
@@ -238,11 +213,7 @@ impl<'a> Hunt<'a> {
             Err(error) => {
                 trial::check_health(self.target)?;
                 let search = Search::new(serde_json::json!({}));
-                self.enqueue(Specimen {
-                    dataset,
-                    search,
-                    failure: Failure::of_load(&error),
-                });
+                self.enqueue(Specimen { dataset, search, failure: Failure::of_load(&error) });
             }
         }
         Ok(())
@@ -267,11 +238,8 @@ impl<'a> Hunt<'a> {
                 Outcome::Right(_) => {}
                 Outcome::Wrong(failure) => {
                     let is_hang = failure.is_hang();
-                    let specimen = Specimen {
-                        dataset: dataset.clone(),
-                        search: search.clone(),
-                        failure,
-                    };
+                    let specimen =
+                        Specimen { dataset: dataset.clone(), search: search.clone(), failure };
                     self.look_into(loaded, specimen, &mut shrinks);
                     if is_hang {
                         // The next requests on this index could well hang too.
@@ -300,10 +268,7 @@ impl<'a> Hunt<'a> {
     }
 
     fn count_unsupported(&mut self, what: &str) {
-        tally(
-            &mut self.coverage.unsupported,
-            &cause::without_numbers(what),
-        );
+        tally(&mut self.coverage.unsupported, &cause::without_numbers(what));
     }
 }
 

@@ -25,15 +25,9 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    pub const FULL: Self = Self {
-        loads: 150,
-        time: Duration::from_secs(25),
-    };
+    pub const FULL: Self = Self { loads: 150, time: Duration::from_secs(25) };
     /// For a failure that is still waiting when the hunt's time is up.
-    pub const LEFT_OVER: Self = Self {
-        loads: 150,
-        time: Duration::from_secs(3),
-    };
+    pub const LEFT_OVER: Self = Self { loads: 150, time: Duration::from_secs(3) };
 }
 
 pub(super) struct Shrinker<'a> {
@@ -70,9 +64,8 @@ impl<'a> Shrinker<'a> {
         if specimen.failure.is_hang() {
             return self.reproduce(whole, specimen).map(|best| best.specimen);
         }
-        let Some(mut best) = self
-            .guess(&whole, specimen)
-            .or_else(|| self.reproduce(whole, specimen))
+        let Some(mut best) =
+            self.guess(&whole, specimen).or_else(|| self.reproduce(whole, specimen))
         else {
             // Too large to edit, and its start is not enough.
             return (specimen.dataset.corpus.doc_count() > MOST_DOCS).then(|| specimen.clone());
@@ -98,10 +91,7 @@ impl<'a> Shrinker<'a> {
         let docs = plain.docs.len();
         let mut counts = [4, 24, 200].into_iter().filter(|count| count * 2 <= docs);
         counts.find_map(|count| {
-            self.reproduce(
-                keep_docs(&plain, |position| position % (docs / count) == 0),
-                specimen,
-            )
+            self.reproduce(keep_docs(&plain, |position| position % (docs / count) == 0), specimen)
         })
     }
 
@@ -136,10 +126,7 @@ impl<'a> Shrinker<'a> {
 
     fn refine(&mut self, best: &mut Best) {
         while best.index.docs.len() <= FEW_DOCS / 4 {
-            if !fine_edits(&best.index)
-                .into_iter()
-                .any(|index| self.attempt(best, index))
-            {
+            if !fine_edits(&best.index).into_iter().any(|index| self.attempt(best, index)) {
                 return;
             }
         }
@@ -150,26 +137,15 @@ impl<'a> Shrinker<'a> {
     }
 
     fn attempt(&mut self, best: &mut Best, index: RandomIndex) -> bool {
-        let case = || {
-            json!([
-                index.index_body,
-                index.docs,
-                index.layout,
-                best.specimen.search
-            ])
-        };
+        let case = || json!([index.index_body, index.docs, index.layout, best.specimen.search]);
         if index == best.index
             || self.is_spent()
-            || !self
-                .tried
-                .insert(blake3::hash(case().to_string().as_bytes()))
+            || !self.tried.insert(blake3::hash(case().to_string().as_bytes()))
         {
             return false;
         }
         self.loads_left -= 1;
-        self.reproduce(index, &best.specimen)
-            .map(|better| *best = better)
-            .is_some()
+        self.reproduce(index, &best.specimen).map(|better| *best = better).is_some()
     }
 
     fn reproduce(&self, index: RandomIndex, like: &Specimen) -> Option<Best> {
@@ -180,15 +156,7 @@ impl<'a> Shrinker<'a> {
             Err(error @ LoadError::Failed(_)) => (Failure::of_load(&error), None),
             Err(_) => return None,
         };
-        let specimen = Specimen {
-            dataset,
-            search: like.search.clone(),
-            failure,
-        };
-        (specimen.failure.symptom == *symptom).then_some(Best {
-            index,
-            specimen,
-            loaded,
-        })
+        let specimen = Specimen { dataset, search: like.search.clone(), failure };
+        (specimen.failure.symptom == *symptom).then_some(Best { index, specimen, loaded })
     }
 }

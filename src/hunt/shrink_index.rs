@@ -43,46 +43,29 @@ pub(super) const EDITS: [Edit; 13] = [
 /// The first `most_docs` documents of a dataset, in a form that can be edited.
 pub(super) fn editable(dataset: &Dataset, most_docs: u64) -> Option<RandomIndex> {
     let mut docs = Vec::new();
-    let read = dataset.corpus.read(
-        0..dataset.corpus.doc_count().min(most_docs),
-        &mut |_, source| {
+    let read =
+        dataset.corpus.read(0..dataset.corpus.doc_count().min(most_docs), &mut |_, source| {
             docs.push(serde_json::from_str(source).map_err(std::io::Error::from)?);
             Ok(())
-        },
-    );
+        });
     read.ok()?;
     let is_whole = docs.len() as u64 == dataset.corpus.doc_count();
-    let layout = if is_whole {
-        dataset.layout.clone()
-    } else {
-        Layout::default()
-    };
+    let layout = if is_whole { dataset.layout.clone() } else { Layout::default() };
     let mut index_body = dataset.index_body.clone();
     index_body["settings"] = flat_settings(&index_body).ok()?.into();
-    Some(RandomIndex {
-        index_body,
-        docs,
-        layout,
-    })
+    Some(RandomIndex { index_body, docs, layout })
 }
 
 /// Keeps the documents whose positions `keeps` accepts. Their ids close up.
 pub(super) fn keep_docs(index: &RandomIndex, keeps: impl Fn(usize) -> bool) -> RandomIndex {
     let old = &index.layout;
-    let kept: Vec<usize> = (0..index.docs.len())
-        .filter(|&position| keeps(position))
-        .collect();
+    let kept: Vec<usize> = (0..index.docs.len()).filter(|&position| keeps(position)).collect();
     let new_id = |id: &String| Some(kept.binary_search(&id.parse().ok()?).ok()?.to_string());
-    let new_update = |update: &Update| {
-        Some(Update {
-            id: new_id(&update.id)?,
-            source: update.source.clone(),
-        })
-    };
+    let new_update =
+        |update: &Update| Some(Update { id: new_id(&update.id)?, source: update.source.clone() });
     let new_cut = |&cut: &u64| {
-        let updates = &old.update[..(cut as usize)
-            .saturating_sub(index.docs.len())
-            .min(old.update.len())];
+        let updates =
+            &old.update[..(cut as usize).saturating_sub(index.docs.len()).min(old.update.len())];
         let updates = updates.iter().filter(|update| new_id(&update.id).is_some());
         (kept.partition_point(|&position| position < cut as usize) + updates.count()) as u64
     };
@@ -94,10 +77,7 @@ pub(super) fn keep_docs(index: &RandomIndex, keeps: impl Fn(usize) -> bool) -> R
     };
     RandomIndex {
         index_body: index.index_body.clone(),
-        docs: kept
-            .iter()
-            .map(|&position| index.docs[position].clone())
-            .collect(),
+        docs: kept.iter().map(|&position| index.docs[position].clone()).collect(),
         layout: Layout {
             flush_after: new_cuts(&old.flush_after),
             split_after: new_cuts(&old.split_after),
@@ -115,12 +95,8 @@ fn apply_changes(index: &mut RandomIndex) {
             *doc = source;
         }
     }
-    let deleted: BTreeSet<usize> = index
-        .layout
-        .delete
-        .iter()
-        .filter_map(|id| id.parse().ok())
-        .collect();
+    let deleted: BTreeSet<usize> =
+        index.layout.delete.iter().filter_map(|id| id.parse().ok()).collect();
     *index = keep_docs(index, |position| !deleted.contains(&position));
 }
 
@@ -131,16 +107,8 @@ fn remove_settings(index: &mut RandomIndex, prefix: &str) {
 }
 
 fn sources(index: &mut RandomIndex) -> impl Iterator<Item = &mut Map<String, Value>> {
-    let updates = index
-        .layout
-        .update
-        .iter_mut()
-        .map(|update| &mut update.source);
-    index
-        .docs
-        .iter_mut()
-        .chain(updates)
-        .filter_map(Value::as_object_mut)
+    let updates = index.layout.update.iter_mut().map(|update| &mut update.source);
+    index.docs.iter_mut().chain(updates).filter_map(Value::as_object_mut)
 }
 
 /// A field is in use if its name is a word of the request, the settings or the routing.
@@ -151,14 +119,11 @@ fn remove_unused_fields(index: &mut RandomIndex, search: &Search) {
         index.index_body["settings"],
         index.layout.route_by
     );
-    let words: BTreeSet<_> = text
-        .split(|c: char| !c.is_alphanumeric() && !"._@".contains(c))
-        .collect();
+    let words: BTreeSet<_> =
+        text.split(|c: char| !c.is_alphanumeric() && !"._@".contains(c)).collect();
     let is_used = |name: &String, _: &mut Value| {
         let inner = format!("{name}.");
-        words
-            .iter()
-            .any(|word| word == name || word.starts_with(&inner))
+        words.iter().any(|word| word == name || word.starts_with(&inner))
     };
     if let Some(Value::Object(properties)) = index.index_body.pointer_mut("/mappings/properties") {
         properties.retain(is_used);
@@ -179,11 +144,7 @@ fn without_aggregation_names(parent: &Value) -> Value {
 fn keep_first_values(source: &mut Map<String, Value>) {
     source.retain(|_, value| {
         while let Value::Array(items) = value {
-            *value = items
-                .iter()
-                .find(|item| !item.is_null())
-                .cloned()
-                .unwrap_or_default();
+            *value = items.iter().find(|item| !item.is_null()).cloned().unwrap_or_default();
         }
         !value.is_null()
     });
@@ -220,10 +181,7 @@ pub(super) fn fine_edits(index: &RandomIndex) -> Vec<RandomIndex> {
             let shorter = match items.len() {
                 0 | 1 => vec![],
                 2 => items.to_vec(),
-                length => vec![
-                    items[..length.div_ceil(2)].into(),
-                    items[length / 2..].into(),
-                ],
+                length => vec![items[..length.div_ceil(2)].into(), items[length / 2..].into()],
             };
             for value in shorter {
                 edit(&|index| index.docs[position][name] = value.clone());

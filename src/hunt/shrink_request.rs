@@ -11,15 +11,8 @@ const MOST_TRIES: usize = 300;
 /// Bounds the work when each try ends in a timeout.
 const MOST_TIME: Duration = Duration::from_secs(10);
 /// Counts that hold back how few documents can show a fault.
-const COUNTS: [&str; 7] = [
-    "size",
-    "from",
-    "max_hits",
-    "start_offset",
-    "track_total_hits",
-    "buckets",
-    "k",
-];
+const COUNTS: [&str; 7] =
+    ["size", "from", "max_hits", "start_offset", "track_total_hits", "buckets", "k"];
 
 /// Takes each edit that keeps the symptom, until none does.
 pub(super) fn shrink(loaded: &Loaded, mut specimen: Specimen) -> Specimen {
@@ -55,21 +48,10 @@ pub(super) fn smaller(search: &Search) -> Vec<Search> {
     bodies.retain(|edited| {
         !(body["size"] == 0 && edited.get("size").is_none() && edited.get("aggs").is_some())
     });
-    let mut searches: Vec<_> = bodies
-        .into_iter()
-        .map(|body| Search {
-            body,
-            ..search.clone()
-        })
-        .collect();
+    let mut searches: Vec<_> =
+        bodies.into_iter().map(|body| Search { body, ..search.clone() }).collect();
     if !search.params.is_empty() {
-        searches.insert(
-            0,
-            Search {
-                params: Default::default(),
-                ..search.clone()
-            },
-        );
+        searches.insert(0, Search { params: Default::default(), ..search.clone() });
     }
     searches
 }
@@ -90,10 +72,7 @@ fn without_a_sort_key(body: &Value) -> Vec<Value> {
 }
 
 fn without(items: &[Value], place: usize) -> Value {
-    let others = items
-        .iter()
-        .enumerate()
-        .filter(|(other, _)| *other != place);
+    let others = items.iter().enumerate().filter(|(other, _)| *other != place);
     others.map(|(_, item)| item.clone()).collect()
 }
 
@@ -115,11 +94,8 @@ fn edits(value: &Value, key: &str) -> Vec<Value> {
             };
             edited.extend(entries.keys().filter(|key| !is_kept(key)).map(drop));
             for (key, inner) in entries {
-                edited.extend(
-                    edits(inner, key)
-                        .into_iter()
-                        .map(|inner| replaced(value, key, inner)),
-                );
+                edited
+                    .extend(edits(inner, key).into_iter().map(|inner| replaced(value, key, inner)));
             }
         }
         Value::Array(items) => {
@@ -131,11 +107,8 @@ fn edits(value: &Value, key: &str) -> Vec<Value> {
                 edited.extend((0..items.len()).map(|place| without(items, place)));
             }
             for (place, item) in items.iter().enumerate().take(8) {
-                edited.extend(
-                    edits(item, key)
-                        .into_iter()
-                        .map(|item| replaced(value, place, item)),
-                );
+                edited
+                    .extend(edits(item, key).into_iter().map(|item| replaced(value, place, item)));
             }
         }
         Value::Number(count) if COUNTS.contains(&key) => {
@@ -159,30 +132,19 @@ fn replaced(parent: &Value, at: impl serde_json::value::Index, child: Value) -> 
 /// What could stand in for a value: a compound query's clauses, or an aggregation's own.
 fn inner_parts(value: &Value, key: &str) -> Vec<Value> {
     let values = |object: &Value| {
-        object
-            .as_object()
-            .into_iter()
-            .flatten()
-            .map(|entry| entry.1.clone())
-            .collect::<Vec<_>>()
+        object.as_object().into_iter().flatten().map(|entry| entry.1.clone()).collect::<Vec<_>>()
     };
     if key == "aggs" {
         let aggregations = values(value);
-        let inner = aggregations
-            .iter()
-            .filter_map(|outer| outer.get("aggs").cloned());
+        let inner = aggregations.iter().filter_map(|outer| outer.get("aggs").cloned());
         let options = aggregations.iter().flat_map(values);
         let counts = options.filter_map(|options| {
             Some(json!({"a": {"value_count": {"field": options.get("field")?}}}))
         });
-        let is_count = aggregations
-            .iter()
-            .all(|one| one.get("value_count").is_some());
+        let is_count = aggregations.iter().all(|one| one.get("value_count").is_some());
         return inner.chain(counts.filter(|_| !is_count)).collect();
     }
-    let compound = ["bool", "constant_score", "dis_max"]
-        .iter()
-        .find_map(|kind| value.get(kind));
+    let compound = ["bool", "constant_score", "dis_max"].iter().find_map(|kind| value.get(kind));
     let clauses = compound.map(values).unwrap_or_default().into_iter();
     let mut parts: Vec<_> = clauses
         .flat_map(|clause| clause.as_array().cloned().unwrap_or(vec![clause]))

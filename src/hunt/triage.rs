@@ -20,10 +20,7 @@ impl Hunt<'_> {
         plainest_first.sort_by_key(|found| (found.cause.features.len(), &found.cause));
         let mut groups: Vec<(&Found, Vec<&Found>)> = Vec::new();
         for found in plainest_first {
-            match groups
-                .iter_mut()
-                .find(|group| group.0.cause.has_variant(&found.cause))
-            {
+            match groups.iter_mut().find(|group| group.0.cause.has_variant(&found.cause)) {
                 Some((_, variants)) => variants.push(found),
                 None => groups.push((found, Vec::new())),
             }
@@ -41,18 +38,14 @@ impl Hunt<'_> {
     ) {
         let cause = Cause::of_request(&specimen);
         let seen = self.resolved.keys().chain(self.queue.keys());
-        let familiar = seen
-            .filter(|key| key.covers(&cause))
-            .max_by_key(|key| key.features.len())
-            .cloned();
+        let familiar =
+            seen.filter(|key| key.covers(&cause)).max_by_key(|key| key.features.len()).cloned();
         let allowed = match familiar {
             Some(_) if specimen.failure.is_error => 0,
             Some(_) => 1,
             None => SHRINKS_FOR_A_SYMPTOM,
         };
-        let done = shrinks
-            .entry((cause.symptom, familiar.is_some()))
-            .or_default();
+        let done = shrinks.entry((cause.symptom, familiar.is_some())).or_default();
         if specimen.failure.is_hang() {
             self.enqueue(specimen);
         } else if *done < allowed {
@@ -64,10 +57,7 @@ impl Hunt<'_> {
     }
 
     fn count_again(&mut self, cause: &Cause) {
-        let known = self
-            .resolved
-            .get(cause)
-            .map(|&known| &mut self.findings[known]);
+        let known = self.resolved.get(cause).map(|&known| &mut self.findings[known]);
         if let Some(found) = known.or(self.queue.get_mut(cause)) {
             found.occurrences += 1;
         }
@@ -83,11 +73,7 @@ impl Hunt<'_> {
             }
             Some(_) => {}
             None => {
-                let waiting = Found {
-                    cause: cause.clone(),
-                    specimen,
-                    occurrences: 0,
-                };
+                let waiting = Found { cause: cause.clone(), specimen, occurrences: 0 };
                 self.queue.insert(cause.clone(), waiting);
             }
         }
@@ -103,11 +89,7 @@ impl Hunt<'_> {
     pub(super) fn next_waiting(&mut self) -> Option<Found> {
         let urgency = |found: &&Found| {
             let is_explained = self.explanation(&found.cause).is_some();
-            (
-                is_explained,
-                found.cause.features.len(),
-                found.specimen.size(),
-            )
+            (is_explained, found.cause.features.len(), found.specimen.size())
         };
         let key = self.queue.values().min_by_key(urgency)?.cause.clone();
         self.queue.remove(&key)
@@ -127,11 +109,7 @@ impl Hunt<'_> {
             return Ok(());
         };
         let cause = Cause::of(&specimen);
-        let place = match self
-            .findings
-            .iter()
-            .position(|found| found.cause.is_same(&cause))
-        {
+        let place = match self.findings.iter().position(|found| found.cause.is_same(&cause)) {
             Some(place) => {
                 let found = &mut self.findings[place];
                 if specimen.size() < found.specimen.size() {
@@ -145,11 +123,7 @@ impl Hunt<'_> {
                     "Found {cause} ({})",
                     plural(specimen.size().0 as usize, "document")
                 ));
-                self.findings.push(Found {
-                    cause,
-                    specimen,
-                    occurrences: 0,
-                });
+                self.findings.push(Found { cause, specimen, occurrences: 0 });
                 listener(&self.findings[self.findings.len() - 1])?;
                 self.findings.len() - 1
             }

@@ -23,10 +23,7 @@ pub struct Specimen {
 impl Specimen {
     /// Writes, then the length of the request: the smaller the better.
     pub fn size(&self) -> (u64, usize) {
-        (
-            self.dataset.write_count(),
-            self.search.body.to_string().len(),
-        )
+        (self.dataset.write_count(), self.search.body.to_string().len())
     }
 }
 
@@ -54,11 +51,7 @@ impl Failure {
 
     fn of_error(label: &str, message: &str, diff: String) -> Self {
         let symptom = format!("{label} \"{}\"", generalize(message));
-        Self {
-            symptom,
-            is_error: true,
-            diff,
-        }
+        Self { symptom, is_error: true, diff }
     }
 
     /// Which check trips first depends on the data, so related ones share a symptom.
@@ -74,11 +67,7 @@ impl Failure {
             | Metric | Significance => "wrong aggregation".into(),
             other => other.to_string(),
         };
-        Self {
-            symptom,
-            is_error: false,
-            diff,
-        }
+        Self { symptom, is_error: false, diff }
     }
 }
 
@@ -105,23 +94,14 @@ impl Loaded {
     ) -> Result<Self, LoadError> {
         let oracle = Oracle::load(dataset, &|_| {})?;
         let searcher = catching(|| target.load(dataset, &|_| {}), LoadError::Failed)?;
-        Ok(Self {
-            dataset: dataset.clone(),
-            info: info.clone(),
-            oracle,
-            searcher,
-        })
+        Ok(Self { dataset: dataset.clone(), info: info.clone(), oracle, searcher })
     }
 
     pub fn check(&self, search: &Search) -> Result<Outcome<'_>, SetupError> {
         let rewrite = match catching(|| Ok(self.searcher.rewrite(search)), String::from) {
             Ok(rewrite) => rewrite,
             Err(panic) => {
-                return Ok(Outcome::Wrong(Failure::of_error(
-                    "error",
-                    &panic,
-                    panic.clone(),
-                )));
+                return Ok(Outcome::Wrong(Failure::of_error("error", &panic, panic.clone())));
             }
         };
         let search = rewrite.as_ref().map_or(search, |rewrite| &rewrite.search);
@@ -134,10 +114,8 @@ impl Loaded {
             }));
         }
         let answer = catching(|| self.searcher.search(search), SearchError::Failed);
-        let verdict = expectation.judge(
-            self.info.promises,
-            answer.as_ref().map(|answer| &answer.response),
-        );
+        let verdict =
+            expectation.judge(self.info.promises, answer.as_ref().map(|answer| &answer.response));
         Ok(match (verdict, answer) {
             (Verdict::Unreachable(cause), _) => {
                 return Err(SetupError(format!("cannot reach the target: {cause}")));
@@ -161,9 +139,9 @@ impl Loaded {
     /// Fails if a hang has left the target unable to answer anything.
     pub fn check_responsive(&self) -> Result<(), SetupError> {
         match self.check(&Search::new(json!({"size": 0})))? {
-            Outcome::Wrong(failure) if failure.is_hang() => Err(SetupError(
-                "after a hang it no longer answers even a count: restart it".into(),
-            )),
+            Outcome::Wrong(failure) if failure.is_hang() => {
+                Err(SetupError("after a hang it no longer answers even a count: restart it".into()))
+            }
             _ => Ok(()),
         }
     }
@@ -206,7 +184,5 @@ pub(super) fn check_health(target: &dyn Target) -> Result<(), SetupError> {
     let docs = Arc::new(vec![r#"{"n":1}"#.to_owned()]);
     let dataset = Dataset::new(body, Layout::default(), docs).expect("the dataset is valid");
     let loaded = catching(|| target.load(&dataset, &|_| {}), LoadError::Failed);
-    loaded
-        .map(drop)
-        .map_err(|error| SetupError(format!("cannot load one document: {error}")))
+    loaded.map(drop).map_err(|error| SetupError(format!("cannot load one document: {error}")))
 }

@@ -97,9 +97,7 @@ pub fn bulk(catalog: &Catalog, default_index: Option<&str>, mut call: Call) -> R
 /// Reads the whole body first, so that a malformed one changes nothing.
 fn read_actions<'a>(body: &'a str, default_index: Option<&str>) -> Result<Vec<Action<'a>>> {
     if !body.ends_with('\n') {
-        return Err(ApiError::bad_request(
-            "a bulk body has to end with a newline",
-        ));
+        return Err(ApiError::bad_request("a bulk body has to end with a newline"));
     }
     let mut lines = (1..).zip(body.lines());
     let mut actions = Vec::new();
@@ -110,9 +108,7 @@ fn read_actions<'a>(body: &'a str, default_index: Option<&str>) -> Result<Vec<Ac
         let entries: BTreeMap<Verb, Metadata> =
             serde_json::from_str(line).map_err(|error| malformed(&error.to_string()))?;
         let Ok([(verb, metadata)]) = <[_; 1]>::try_from(Vec::from_iter(entries)) else {
-            return Err(malformed(
-                "expected one of `index`, `create`, `update` and `delete`",
-            ));
+            return Err(malformed("expected one of `index`, `create`, `update` and `delete`"));
         };
         let id = match metadata.id {
             None if verb == Verb::Delete => return Err(malformed("a delete needs an `_id`")),
@@ -128,11 +124,7 @@ fn read_actions<'a>(body: &'a str, default_index: Option<&str>) -> Result<Vec<Ac
         let index = metadata.index.or(default_index.map(str::to_owned));
         let source = match verb {
             Verb::Delete => "",
-            _ => lines
-                .next()
-                .ok_or_else(|| malformed("no source follows it"))?
-                .1
-                .trim(),
+            _ => lines.next().ok_or_else(|| malformed("no source follows it"))?.1.trim(),
         };
         actions.push(Action {
             verb,
@@ -156,9 +148,9 @@ impl Action<'_> {
         match (self.verb, self.id.as_deref()) {
             (Verb::Delete, Some(id)) if writes.delete(id) => done(self.id.clone(), "deleted", 200),
             (Verb::Delete, _) => done(self.id.clone(), "not_found", 404),
-            (Verb::Update, _) => self.failed(&ApiError::unsupported(
-                "partial updates: `index` the whole document",
-            )),
+            (Verb::Update, _) => {
+                self.failed(&ApiError::unsupported("partial updates: `index` the whole document"))
+            }
             (verb, id) => match writes.put(id, self.source, verb == Verb::Index) {
                 Ok((id, true)) => done(Some(id), "updated", 200),
                 Ok((id, false)) => done(Some(id), "created", 201),

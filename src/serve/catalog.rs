@@ -18,10 +18,7 @@ pub struct Catalog {
 
 impl Catalog {
     pub fn new(directory: &Path) -> Self {
-        Self {
-            directory: directory.to_owned(),
-            indexes: Mutex::default(),
-        }
+        Self { directory: directory.to_owned(), indexes: Mutex::default() }
     }
 
     pub fn create(&self, name: &str, body: Value) -> Result<()> {
@@ -48,26 +45,21 @@ impl Catalog {
     /// The indexes that a comma-separated list of names and patterns stands for.
     pub fn resolve(&self, list: &str, may_be_absent: bool) -> Result<Vec<Arc<ServedIndex>>> {
         let indexes = self.indexes();
-        let patterns = list
-            .split(',')
-            .map(|pattern| if pattern == "_all" { "*" } else { pattern });
+        let patterns = list.split(',').map(|pattern| if pattern == "_all" { "*" } else { pattern });
         let is_absent =
             |name: &&str| !may_be_absent && !name.contains('*') && !indexes.contains_key(*name);
         if let Some(name) = patterns.clone().find(is_absent) {
             return Err(ApiError::no_such_index(name));
         }
         let is_named = |index: &&Arc<ServedIndex>| {
-            patterns
-                .clone()
-                .any(|pattern| star_match(pattern, &index.name))
+            patterns.clone().any(|pattern| star_match(pattern, &index.name))
         };
         Ok(indexes.values().filter(is_named).cloned().collect())
     }
 
     /// Their files go when the last request that uses them ends.
     pub fn remove(&self, indexes: &[Arc<ServedIndex>]) {
-        self.indexes()
-            .retain(|_, index| !indexes.iter().any(|gone| Arc::ptr_eq(gone, index)));
+        self.indexes().retain(|_, index| !indexes.iter().any(|gone| Arc::ptr_eq(gone, index)));
     }
 
     fn new_index(&self, name: &str, body: Value) -> Result<Arc<ServedIndex>> {
@@ -90,8 +82,6 @@ impl Catalog {
 
     fn indexes(&self) -> MutexGuard<'_, BTreeMap<String, Arc<ServedIndex>>> {
         // A panic cannot leave the map half changed.
-        self.indexes
-            .lock()
-            .unwrap_or_else(|poisoned| poisoned.into_inner())
+        self.indexes.lock().unwrap_or_else(|poisoned| poisoned.into_inner())
     }
 }

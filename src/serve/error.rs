@@ -21,11 +21,7 @@ pub struct ApiError {
 
 impl ApiError {
     pub fn new(status: StatusCode, kind: &'static str, reason: impl Display) -> Self {
-        Self {
-            status,
-            kind,
-            reason: reason.to_string(),
-        }
+        Self { status, kind, reason: reason.to_string() }
     }
 
     pub fn invalid(kind: &'static str, reason: impl Display) -> Self {

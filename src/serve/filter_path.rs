@@ -30,10 +30,7 @@ pub fn apply(parameter: &str, mut json: String) -> Result<String> {
             "`filter_path` has at most {MAX_PATTERN_CHARS} characters"
         )));
     }
-    let written = parameter
-        .split(',')
-        .map(str::trim)
-        .filter(|path| !path.is_empty());
+    let written = parameter.split(',').map(str::trim).filter(|path| !path.is_empty());
     let (dropped, kept): (Vec<_>, Vec<_>) = written.partition(|path| path.starts_with('-'));
     for (mode, paths) in [(Mode::Drop, dropped), (Mode::Keep, kept)] {
         let keys = paths
@@ -70,10 +67,7 @@ fn filter(
     } else {
         let entries: BTreeMap<String, &RawValue> = serde_json::from_str(json)?;
         // The values point into `json`, which gives back the order that they were printed in.
-        for (key, value) in entries
-            .into_iter()
-            .sorted_by_key(|(_, value)| value.get().as_ptr())
-        {
+        for (key, value) in entries.into_iter().sorted_by_key(|(_, value)| value.get().as_ptr()) {
             if let Some(kept) = filter(value.get(), &enter(paths, &key), mode, depth + 1)? {
                 parts.push(format!("{}:{kept}", serde_json::to_string(&key)?));
             }

@@ -18,10 +18,7 @@ impl Ids {
                 && !self.names.contains_key(position)
                 && position.to_string() == id
         };
-        self.positions
-            .get(id)
-            .copied()
-            .or_else(|| id.parse().ok().filter(is_own))
+        self.positions.get(id).copied().or_else(|| id.parse().ok().filter(is_own))
     }
 
     /// The id of the document at `position`, if it is not that number.

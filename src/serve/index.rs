@@ -51,9 +51,8 @@ impl ServedIndex {
     pub fn new(name: &str, index_body: Value, parent: &Path) -> Result<Self> {
         let invalid = |error| ApiError::invalid("mapper_parsing_exception", error);
         let mapping = Mapping::parse(&index_body).map_err(invalid)?;
-        let interval = flat_settings(&index_body)
-            .map_err(invalid)?
-            .remove("index.refresh_interval");
+        let interval =
+            flat_settings(&index_body).map_err(invalid)?.remove("index.refresh_interval");
         let directory = TempDir::new_in(parent)?;
         let index = Self {
             name: name.to_owned(),
@@ -102,17 +101,11 @@ impl ServedIndex {
         }
         writes.cut();
         let files = TempDir::new_in(self.directory.path())?;
-        let index = Index::build(
-            &writes.dataset()?,
-            &Storage::Dir(files.path().to_owned()),
-            &|_| (),
-        )
-        .map_err(ApiError::internal)?;
-        *lock(&self.visible)? = Some(Arc::new(Snapshot {
-            index,
-            ids: writes.ids.clone(),
-            _files: files,
-        }));
+        let index =
+            Index::build(&writes.dataset()?, &Storage::Dir(files.path().to_owned()), &|_| ())
+                .map_err(ApiError::internal)?;
+        *lock(&self.visible)? =
+            Some(Arc::new(Snapshot { index, ids: writes.ids.clone(), _files: files }));
         self.is_stale.store(false, Ordering::SeqCst);
         Ok(())
     }
@@ -126,9 +119,7 @@ impl ServedIndex {
     }
 
     pub fn last_refreshed(&self) -> Result<Arc<Snapshot>> {
-        Ok(lock(&self.visible)?
-            .clone()
-            .expect("an index is refreshed when it is made"))
+        Ok(lock(&self.visible)?.clone().expect("an index is refreshed when it is made"))
     }
 }
 
@@ -151,8 +142,7 @@ impl Writes {
                 reason,
             ));
         }
-        self.check(source)
-            .map_err(|error| ApiError::invalid("mapper_parsing_exception", error))?;
+        self.check(source).map_err(|error| ApiError::invalid("mapper_parsing_exception", error))?;
         let position = known.unwrap_or_else(|| Arc::make_mut(&mut self.ids).add(&id));
         self.deleted.remove(&position);
         self.spool.put(position, source);
@@ -161,9 +151,7 @@ impl Writes {
 
     /// Returns whether there was such a document.
     pub fn delete(&mut self, id: &str) -> bool {
-        self.ids
-            .position(id)
-            .is_some_and(|position| self.deleted.insert(position))
+        self.ids.position(id).is_some_and(|position| self.deleted.insert(position))
     }
 
     /// Checks that `source` can be indexed, and only then adds its new fields to the mapping.

@@ -44,9 +44,7 @@ pub fn serve(listener: TcpListener, directory: &Path) -> io::Result<()> {
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .with_state(Arc::new(Catalog::new(directory)));
     listener.set_nonblocking(true)?;
-    let runtime = tokio::runtime::Builder::new_multi_thread()
-        .enable_all()
-        .build()?;
+    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
     runtime.block_on(async {
         // A connection that refuses the option is only slower.
         let listener = tokio::net::TcpListener::from_std(listener)?
@@ -62,30 +60,20 @@ async fn handle(State(catalog): State<Arc<Catalog>>, request: extract::Request) 
             catch_unwind(AssertUnwindSafe(|| routes::answer(&catalog, call)))
         });
         answer.unwrap_or_else(|_| {
-            Err(ApiError::internal(
-                "the request panicked: see the server's output",
-            ))
+            Err(ApiError::internal("the request panicked: see the server's output"))
         })
     });
     let (status, body) = match answer {
         Ok(body) => (StatusCode::OK, body),
         Err(error) => (error.status, error.body().to_string()),
     };
-    (
-        status,
-        [(header::CONTENT_TYPE, "application/json; charset=UTF-8")],
-        body,
-    )
-        .into_response()
+    (status, [(header::CONTENT_TYPE, "application/json; charset=UTF-8")], body).into_response()
 }
 
 async fn read(request: extract::Request) -> Result<Call> {
     let (mut parts, body) = request.into_parts();
     let path = Option::<extract::Path<String>>::from_request_parts(&mut parts, &()).await;
-    let path = path
-        .map_err(ApiError::bad_request)?
-        .map(|path| path.0)
-        .unwrap_or_default();
+    let path = path.map_err(ApiError::bad_request)?.map(|path| path.0).unwrap_or_default();
     let Query(params) = Query::<BTreeMap<String, String>>::try_from_uri(&parts.uri)
         .map_err(ApiError::bad_request)?;
     let (method, headers_allow_body) = (parts.method.clone(), check_body_headers(&parts.headers));
@@ -101,12 +89,7 @@ async fn read(request: extract::Request) -> Result<Call> {
     if !body.is_empty() {
         headers_allow_body?;
     }
-    Ok(Call {
-        method,
-        path,
-        params,
-        body,
-    })
+    Ok(Call { method, path, params, body })
 }
 
 /// Asking for JSON also keeps web pages from posting forms to the port.
@@ -117,15 +100,10 @@ fn check_body_headers(headers: &HeaderMap) -> Result<()> {
     {
         let reason =
             format!("unsupported: a body in `{encoding}`: turn compression off in the client");
-        return Err(ApiError::new(
-            StatusCode::UNSUPPORTED_MEDIA_TYPE,
-            error::UNSUPPORTED,
-            reason,
-        ));
+        return Err(ApiError::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, error::UNSUPPORTED, reason));
     }
-    let media_type = text(header::CONTENT_TYPE)
-        .and_then(|value| value.split(';').next())
-        .unwrap_or_default();
+    let media_type =
+        text(header::CONTENT_TYPE).and_then(|value| value.split(';').next()).unwrap_or_default();
     let media_type = media_type.trim().to_ascii_lowercase();
     if media_type.starts_with("application/") && media_type.ends_with("json") {
         return Ok(());
@@ -133,9 +111,5 @@ fn check_body_headers(headers: &HeaderMap) -> Result<()> {
     let reason = format!(
         "Content-Type `{media_type}` is not supported: use application/json or application/x-ndjson"
     );
-    Err(ApiError::new(
-        StatusCode::NOT_ACCEPTABLE,
-        "media_type_header_exception",
-        reason,
-    ))
+    Err(ApiError::new(StatusCode::NOT_ACCEPTABLE, "media_type_header_exception", reason))
 }

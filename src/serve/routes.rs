@@ -58,19 +58,15 @@ impl Call {
             None | Some("false") => Ok(false),
             Some("" | "true") => Ok(true),
             Some("wait_for") if name == "refresh" => Ok(true),
-            Some(other) => Err(ApiError::bad_request(format!(
-                "`{name}` is `true` or `false`, not `{other}`"
-            ))),
+            Some(other) => {
+                Err(ApiError::bad_request(format!("`{name}` is `true` or `false`, not `{other}`")))
+            }
         }
     }
 
     /// Fails if a parameter is left that could matter.
     pub fn refuse_other_params(&self) -> Result<()> {
-        match self
-            .params
-            .keys()
-            .find(|name| !IGNORED_PARAMS.contains(&name.as_str()))
-        {
+        match self.params.keys().find(|name| !IGNORED_PARAMS.contains(&name.as_str())) {
             Some(name) => Err(ApiError::bad_request(format!(
                 "request [/{}] contains unrecognized parameter: [{name}]",
                 self.path
@@ -91,10 +87,7 @@ pub fn answer(catalog: &Catalog, mut call: Call) -> Result<String> {
         body = filter_path::apply(&paths, body)?;
     }
     if is_pretty {
-        body = format!(
-            "{:#}\n",
-            serde_json::from_str::<Value>(&body).map_err(ApiError::internal)?
-        );
+        body = format!("{:#}\n", serde_json::from_str::<Value>(&body).map_err(ApiError::internal)?);
     }
     Ok(body)
 }
@@ -114,10 +107,7 @@ fn route(catalog: &Catalog, mut call: Call) -> Result<String> {
         _ => {}
     }
     let may_be_absent = call.take_flag("ignore_unavailable")?;
-    let max_segments = call
-        .params
-        .remove("max_num_segments")
-        .filter(|count| count != "-1");
+    let max_segments = call.params.remove("max_num_segments").filter(|count| count != "-1");
     call.refuse_other_params()?;
     let indexes = || catalog.resolve(pattern, may_be_absent);
     let on_each = |action: &dyn Fn(&ServedIndex) -> Result<()>| -> Result<Value> {

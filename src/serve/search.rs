@@ -28,12 +28,7 @@ pub fn search(catalog: &Catalog, pattern: &str, mut call: Call) -> Result<String
     let (mut response, _) = snapshot.index.search(&request, Default::default())?;
     for hit in &mut response.hits {
         hit.address = None;
-        if let Some(name) = hit
-            .id
-            .parse()
-            .ok()
-            .and_then(|position| snapshot.ids.name(position))
-        {
+        if let Some(name) = hit.id.parse().ok().and_then(|position| snapshot.ids.name(position)) {
             name.clone_into(&mut hit.id);
         }
     }
@@ -46,10 +41,7 @@ pub fn search(catalog: &Catalog, pattern: &str, mut call: Call) -> Result<String
 pub fn count(catalog: &Catalog, pattern: &str, mut call: Call) -> Result<String> {
     let index = only_index(catalog, pattern, &mut call)?;
     let mut body = call.json()?;
-    if !body
-        .as_object()
-        .is_some_and(|body| body.keys().all(|key| key == "query"))
-    {
+    if !body.as_object().is_some_and(|body| body.keys().all(|key| key == "query")) {
         return Err(ApiError::invalid(
             "parsing_exception",
             "the body of a count holds only `query`",
@@ -59,11 +51,8 @@ pub fn count(catalog: &Catalog, pattern: &str, mut call: Call) -> Result<String>
     let mut count = 0;
     if let Some(index) = &index {
         let snapshot = index.searchable()?;
-        let request = Request::parse(
-            &as_search(body, call),
-            snapshot.index.mapping(),
-            Rules::OpenSearch,
-        )?;
+        let request =
+            Request::parse(&as_search(body, call), snapshot.index.mapping(), Rules::OpenSearch)?;
         let Some(Total::Exact(total)) =
             snapshot.index.search(&request, Default::default())?.0.total
         else {
@@ -75,11 +64,7 @@ pub fn count(catalog: &Catalog, pattern: &str, mut call: Call) -> Result<String>
 }
 
 fn as_search(body: Value, call: Call) -> Search {
-    Search {
-        body,
-        params: call.params,
-        now_millis: Timestamp::now().as_millisecond(),
-    }
+    Search { body, params: call.params, now_millis: Timestamp::now().as_millisecond() }
 }
 
 /// `None` for a pattern that names no index.

@@ -69,10 +69,7 @@ pub fn stats(indexes: &[Arc<ServedIndex>]) -> Result<Value> {
     for index in indexes {
         let stats = index.last_refreshed()?.index.stats();
         let figures = [stats.shard_docs.iter().sum(), stats.bytes, stats.segments];
-        totals
-            .iter_mut()
-            .zip(figures)
-            .for_each(|(total, figure)| *total += figure);
+        totals.iter_mut().zip(figures).for_each(|(total, figure)| *total += figure);
         each.insert(index.name.clone(), describe(figures));
     }
     Ok(json!({"_shards": shards(indexes), "_all": describe(totals), "indices": each}))

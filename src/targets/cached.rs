@@ -44,11 +44,7 @@ impl Target for CachedEngine {
         };
         *shared() = (fingerprint, Arc::downgrade(&held));
         let searcher = self.engine.searcher(held.0.clone());
-        Ok(Box::new(Holding {
-            searcher,
-            reused,
-            _held: held,
-        }))
+        Ok(Box::new(Holding { searcher, reused, _held: held }))
     }
 }
 
@@ -63,11 +59,7 @@ impl Target for CachedTantivy {
         let kind = format!("tantivy{}", tiebreak_tantivy::FORMAT);
         let build = |directory| Tantivy { directory }.load(dataset, progress);
         let (searcher, lease) = build_in(&self.0, &kind, dataset, build)?;
-        Ok(Box::new(Holding {
-            searcher,
-            reused: false,
-            _held: lease,
-        }))
+        Ok(Box::new(Holding { searcher, reused: false, _held: lease }))
     }
 }
 
@@ -82,9 +74,7 @@ fn build_in<T>(
     let Some(cache) = cache.as_ref().filter(|_| worth_keeping) else {
         return Ok((build(None)?, None));
     };
-    let loaded = cache.load(kind, &dataset.fingerprint(), |directory| {
-        build(Some(directory))
-    });
+    let loaded = cache.load(kind, &dataset.fingerprint(), |directory| build(Some(directory)));
     let (built, lease) = loaded.map_err(|cause| LoadError::Failed(cache.trouble(&cause)))??;
     Ok((built, Some(lease)))
 }

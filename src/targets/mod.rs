@@ -59,12 +59,7 @@ pub struct TargetOptions {
 impl TargetOptions {
     pub fn new(rules: Option<Rules>, cache: Option<Cache>) -> Self {
         let shared = SharedIndex::default();
-        Self {
-            rules,
-            cache,
-            timeout: None,
-            shared,
-        }
+        Self { rules, cache, timeout: None, shared }
     }
 
     pub fn timeout(&self) -> Duration {
@@ -77,11 +72,7 @@ impl TargetSpec {
         let rules = options.rules.unwrap_or(Rules::Reference);
         Ok(match &self.kind {
             &TargetKind::Engine(switches) => Box::new(CachedEngine {
-                engine: Engine {
-                    switches,
-                    rules,
-                    ..Engine::default()
-                },
+                engine: Engine { switches, rules, ..Engine::default() },
                 cache: options.cache.clone(),
                 shared: options.shared.clone(),
             }),
@@ -103,12 +94,7 @@ impl TargetSpec {
             TargetKind::Exec(_) => (false, Duration::from_millis(60)),
             _ => (true, NATIVE_WARM_UP),
         };
-        Ok(Entrant {
-            role,
-            warm_up,
-            in_process,
-            ..Entrant::new(&self.name, self.open(options)?)
-        })
+        Ok(Entrant { role, warm_up, in_process, ..Entrant::new(&self.name, self.open(options)?) })
     }
 }
 
@@ -119,10 +105,7 @@ pub fn entrants(specs: &[TargetSpec], options: &TargetOptions) -> anyhow::Result
     let subject = specs.iter().position(whole_engine).unwrap_or(0);
     let mut entrants = Vec::new();
     for (position, spec) in specs.iter().enumerate() {
-        if specs[..position]
-            .iter()
-            .any(|earlier| earlier.name == spec.name)
-        {
+        if specs[..position].iter().any(|earlier| earlier.name == spec.name) {
             bail!("the target {spec} is given twice");
         }
         let role = match position == subject {
@@ -190,24 +173,11 @@ mod tests {
 
     #[test]
     fn each_form_of_spec_is_read() {
-        assert_eq!(
-            parse("engine:off=all").unwrap().kind,
-            TargetKind::Engine(Switches::ALL_OFF)
-        );
+        assert_eq!(parse("engine:off=all").unwrap().kind, TargetKind::Engine(Switches::ALL_OFF));
         let words = vec!["./my engine".to_owned(), "a:b".to_owned()];
-        assert_eq!(
-            parse("exec:'./my engine' a:b").unwrap().kind,
-            TargetKind::Exec(words)
-        );
-        for bad in [
-            "",
-            "Engine",
-            "engine:off=speed",
-            "engine:on=all",
-            "exec:",
-            "exec:'",
-            "ftp://x",
-        ] {
+        assert_eq!(parse("exec:'./my engine' a:b").unwrap().kind, TargetKind::Exec(words));
+        for bad in ["", "Engine", "engine:off=speed", "engine:on=all", "exec:", "exec:'", "ftp://x"]
+        {
             assert!(parse(bad).is_err(), "{bad}");
         }
     }

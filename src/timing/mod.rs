@@ -39,11 +39,7 @@ impl<'a> Contender<'a> {
     /// With a warm-up that suits native code in this process.
     pub fn new(searcher: &'a dyn Searcher, task: &'a Task) -> Self {
         let warm_up = NATIVE_WARM_UP;
-        Self {
-            searcher,
-            task,
-            warm_up,
-        }
+        Self { searcher, task, warm_up }
     }
 
     pub fn sample(&self, turn: usize) -> Result<u64, SampleError> {
@@ -104,11 +100,7 @@ pub fn interleave(
             let variants = contender.task.variant_count();
             let passes = affordable(budget / rounds as u32, &cost?);
             let passes = passes.min(MOST_SAMPLES_IN_A_SLICE / variants).max(1);
-            Ok(Runner {
-                contender,
-                passes,
-                slices: Vec::new(),
-            })
+            Ok(Runner { contender, passes, slices: Vec::new() })
         })
         .collect();
     let mut order: Vec<usize> = (0..runners.len()).collect();
@@ -183,29 +175,16 @@ pub(crate) mod tests {
 
     pub fn task(variants: &[&[u64]]) -> Task {
         let page = |&nanos: &u64| {
-            Page::new(
-                Search::new(nanos.into()),
-                &Response::default(),
-                Promises::ALL,
-            )
+            Page::new(Search::new(nanos.into()), &Response::default(), Promises::ALL)
         };
-        Task::new(
-            variants
-                .iter()
-                .map(|pages| pages.iter().map(page).collect())
-                .collect(),
-        )
+        Task::new(variants.iter().map(|pages| pages.iter().map(page).collect()).collect())
     }
 
     fn time(searchers: &[Echo], task: &Task, budget: Duration) -> Vec<Result<Slices, SampleError>> {
-        let contender = |searcher| Contender {
-            warm_up: Duration::ZERO,
-            ..Contender::new(searcher, task)
-        };
-        let contenders: Vec<_> = searchers
-            .iter()
-            .map(|searcher| contender(searcher as _))
-            .collect();
+        let contender =
+            |searcher| Contender { warm_up: Duration::ZERO, ..Contender::new(searcher, task) };
+        let contenders: Vec<_> =
+            searchers.iter().map(|searcher| contender(searcher as _)).collect();
         interleave(&contenders, budget, &mut ChaCha8Rng::seed_from_u64(1))
     }
 

@@ -32,19 +32,11 @@ pub enum SampleError {
 impl Page {
     pub(crate) fn new(search: Search, checked: &Response, promises: Promises) -> Self {
         let gist = Gist::of(checked, promises);
-        Self {
-            search,
-            promises,
-            gist,
-        }
+        Self { search, promises, gist }
     }
 
     fn time(&self, answer: Result<Answer, SearchError>) -> Result<u64, SampleError> {
-        let Answer {
-            response,
-            took_nanos,
-            ..
-        } = answer?;
+        let Answer { response, took_nanos, .. } = answer?;
         if let Some(failure) = response.failed_shards.first() {
             return Err(SampleError::Partial(failure.shard));
         }
@@ -68,10 +60,7 @@ impl Task {
     /// Successive turns rotate through the variants.
     pub fn sample(&self, searcher: &dyn Searcher, turn: usize) -> Result<u64, SampleError> {
         let pages = &self.variants[turn % self.variants.len()];
-        pages
-            .iter()
-            .map(|page| page.time(searcher.search(&page.search)))
-            .sum()
+        pages.iter().map(|page| page.time(searcher.search(&page.search))).sum()
     }
 
     /// One sample of each variant, `count` times over, with no pause between them.
@@ -85,9 +74,7 @@ impl Task {
         });
         assert_eq!(times.len(), searches.len(), "each search gets an answer");
         let mut times = times.into_iter();
-        variants()
-            .map(|pages| times.by_ref().take(pages.len()).sum())
-            .collect()
+        variants().map(|pages| times.by_ref().take(pages.len()).sum()).collect()
     }
 }
 
@@ -128,8 +115,6 @@ fn bucket_totals(result: &AggregationResult) -> (usize, u64) {
             let counts = buckets.iter().map(|bucket| bucket.doc_count);
             (buckets.len(), counts.fold(0, u64::wrapping_add))
         }
-        AggregationResult::Significant {
-            buckets, doc_count, ..
-        } => (buckets.len(), *doc_count),
+        AggregationResult::Significant { buckets, doc_count, .. } => (buckets.len(), *doc_count),
     }
 }

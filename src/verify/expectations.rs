@@ -12,18 +12,12 @@ pub struct Expectations<'a> {
 impl<'a> Expectations<'a> {
     pub fn new(oracle: &'a Oracle, mapping: &'a Mapping) -> Self {
         let known = Vec::new();
-        Self {
-            oracle,
-            mapping,
-            known,
-        }
+        Self { oracle, mapping, known }
     }
 
     /// Searches that lower to one request share an answer, whatever their wording or rules.
     pub fn get(&mut self, search: &Search, rules: Rules) -> &Expectation {
-        let key = Request::parse(search, self.mapping, rules)
-            .ok()
-            .map(without_idle_scoring);
+        let key = Request::parse(search, self.mapping, rules).ok().map(without_idle_scoring);
         let position = (self.known.iter()).position(|(known, _)| key.is_some() && *known == key);
         let position = position.unwrap_or_else(|| {
             self.known.push((key, self.oracle.expect(search, rules)));

@@ -51,11 +51,7 @@ pub struct Fault {
 impl<'a> Checker<'a> {
     pub fn new(oracle: &'a Oracle, mapping: &'a Mapping, case: &'a Case) -> Self {
         let expectations = Expectations::new(oracle, mapping);
-        Self {
-            case,
-            mapping,
-            expectations,
-        }
+        Self { case, mapping, expectations }
     }
 
     /// Fails only if the target cannot be reached.
@@ -64,20 +60,10 @@ impl<'a> Checker<'a> {
         searcher: &dyn Searcher,
         info: &TargetInfo,
     ) -> Result<Check, SetupError> {
-        let mut attempt = Attempt {
-            checker: self,
-            searcher,
-            info,
-            rewrite: None,
-            work: None,
-        };
+        let mut attempt = Attempt { checker: self, searcher, info, rewrite: None, work: None };
         let status = attempt.run()?;
         let Attempt { rewrite, work, .. } = attempt;
-        Ok(Check {
-            status,
-            rewrite,
-            work,
-        })
+        Ok(Check { status, rewrite, work })
     }
 
     /// Whether the case's own search is valid and selects no document.

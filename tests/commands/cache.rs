@@ -75,10 +75,7 @@ fn failed_writes_leave_no_index_and_keep_the_last_run_file() {
 
     sandbox.expect(0, "bench tiny --time 1ms --out out/run.json");
     let before = sandbox.read("out/run.json");
-    assert_has(
-        &cramped(2, "bench tiny --time 20ms --out out/run.json").stderr,
-        "cannot write",
-    );
+    assert_has(&cramped(2, "bench tiny --time 20ms --out out/run.json").stderr, "cannot write");
     assert_eq!(sandbox.read("out/run.json"), before);
     assert_eq!(fs::read_dir(sandbox.path("out")).unwrap().count(), 1);
 }

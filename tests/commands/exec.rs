@@ -7,16 +7,10 @@ fn a_worker_answers_as_the_engine_does_in_process() {
     let sandbox = Sandbox::new();
     let search = |target: &str| {
         sandbox
-            .expect(
-                0,
-                &format!("search http_logs --docs 3000 --shards 2 --target \"{target}\""),
-            )
+            .expect(0, &format!("search http_logs --docs 3000 --shards 2 --target \"{target}\""))
             .stdout
     };
-    assert_eq!(
-        search(&format!("exec:'{TIEBREAK}' worker")),
-        search("engine")
-    );
+    assert_eq!(search(&format!("exec:'{TIEBREAK}' worker")), search("engine"));
 }
 
 #[cfg(unix)]
@@ -24,12 +18,7 @@ fn a_worker_answers_as_the_engine_does_in_process() {
 fn a_crash_a_hang_and_nonsense_are_findings_and_the_program_is_restarted() {
     let case =
         |name, from| format!(r#"{{"name": "{name}", "request": {{"size": 0, "from": {from}}}}}"#);
-    let cases = [
-        case("crash", 1),
-        case("hang", 2),
-        case("nonsense", 3),
-        case("fine", 4),
-    ];
+    let cases = [case("crash", 1), case("hang", 2), case("nonsense", 3), case("fine", 4)];
     let sandbox = Sandbox::with_cases(&cases.each_ref().map(String::as_str));
     let script = r#"
         while read -r line; do case $line in
@@ -44,12 +33,7 @@ fn a_crash_a_hang_and_nonsense_are_findings_and_the_program_is_restarted() {
         esac; done"#;
     sandbox.write("engine.sh", script);
     let finished = sandbox.expect(1, "verify tiny --timeout 3s --target 'exec:sh engine.sh'");
-    for part in [
-        "exit status: 7",
-        "no answer within 3s",
-        "Segment opened",
-        "1 right, 3 wrong",
-    ] {
+    for part in ["exit status: 7", "no answer within 3s", "Segment opened", "1 right, 3 wrong"] {
         assert_has(&finished.stdout, part);
     }
 }

@@ -16,28 +16,16 @@ fn a_gate_of_equals_passes_and_writes_its_four_files() {
     let gate = run.gate.unwrap();
     assert!(gate.restarted);
     assert_ne!(gate.verdicts[0].verdict, GateVerdict::Slower);
-    assert!(
-        run.results
-            .iter()
-            .all(|result| result.samples_nanos.len() >= gate.rule.batch)
-    );
+    assert!(run.results.iter().all(|result| result.samples_nanos.len() >= gate.rule.batch));
     assert_has(&sandbox.read("out/junit.xml"), r#"failures="0""#);
     assert_has(&sandbox.read("out/summary.md"), "## Gate passed");
-    assert_has(
-        &sandbox.read("out/report.html"),
-        "engine (candidate) against engine (baseline)",
-    );
+    assert_has(&sandbox.read("out/report.html"), "engine (candidate) against engine (baseline)");
 }
 
 #[test]
 fn the_counters_alone_catch_each_lost_optimisation() {
     let sandbox = Sandbox::new();
-    for switch in [
-        "early_termination",
-        "split_pruning",
-        "skip_index",
-        "filter_rewrite",
-    ] {
+    for switch in ["early_termination", "split_pruning", "skip_index", "filter_rewrite"] {
         let sides = format!("--baseline engine --candidate engine:off={switch}");
         let workload =
             "http_logs --docs 60k --docs-per-hour 6k --index-sort desc --only 'sort|hourly'";
@@ -76,14 +64,8 @@ fn against_builds_both_trees_and_leaves_the_repository_alone() {
     sandbox.expect(0, &gate("HEAD", "cp source.sh built.sh"));
     sandbox.write("source.sh", &engine("engine:off=all"));
     sandbox.expect(3, &gate("HEAD", "cp source.sh built.sh"));
-    assert_has(
-        &sandbox.expect(4, &gate("HEAD", "false")).stderr,
-        "the build of HEAD failed",
-    );
-    assert_has(
-        &sandbox.expect(2, &gate("nowhere", "true")).stderr,
-        "nowhere names no commit",
-    );
+    assert_has(&sandbox.expect(4, &gate("HEAD", "false")).stderr, "the build of HEAD failed");
+    assert_has(&sandbox.expect(2, &gate("nowhere", "true")).stderr, "nowhere names no commit");
     assert_eq!(git("status --short"), " M source.sh\n");
 }
 
@@ -96,8 +78,5 @@ fn budgets_hold_after_an_update_and_break_without_an_optimisation() {
     assert_has(&sandbox.expect(3, "budgets").stdout, "has no budget");
     sandbox.expect(0, "budgets --update");
     sandbox.expect(0, "budgets");
-    assert_has(
-        &sandbox.expect(3, "budgets --target engine:off=all").stdout,
-        "documents visited",
-    );
+    assert_has(&sandbox.expect(3, "budgets --target engine:off=all").stdout, "documents visited");
 }

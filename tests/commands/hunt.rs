@@ -17,10 +17,7 @@ impl Target for Faulty<OracleTarget> {
     }
 
     fn load(&self, dataset: &Dataset, progress: &Progress) -> Result<Box<dyn Searcher>, LoadError> {
-        Ok(Box::new(Faulty(
-            self.0.load(dataset, progress)?,
-            !dataset.layout.delete.is_empty(),
-        )))
+        Ok(Box::new(Faulty(self.0.load(dataset, progress)?, !dataset.layout.delete.is_empty())))
     }
 }
 
@@ -39,35 +36,19 @@ impl Searcher for Faulty<Box<dyn Searcher>> {
 
 #[test]
 fn each_planted_fault_is_found_once_and_shrunk() {
-    let target = Faulty(
-        OracleTarget {
-            rules: Rules::Reference,
-        },
-        false,
-    );
-    let options = Options {
-        time: Duration::from_millis(300),
-        max_docs: 40,
-        ..Options::default()
-    };
+    let target = Faulty(OracleTarget { rules: Rules::Reference }, false);
+    let options = Options { time: Duration::from_millis(300), max_docs: 40, ..Options::default() };
     let mut names = std::collections::BTreeSet::new();
     // How far one hunt gets depends on the machine.
     for seed in 1..100 {
         let mut hunt = Hunt::new(&target, Options { seed, ..options }).unwrap();
         hunt.run(None, &mut |_| Ok(())).unwrap();
-        let small = hunt
-            .findings
-            .iter()
-            .map(|found| found.finding())
-            .filter(|finding| finding.docs <= 1);
+        let small =
+            hunt.findings.iter().map(|found| found.finding()).filter(|finding| finding.docs <= 1);
         names.extend(small.map(|finding| finding.name));
         assert!(hunt.unconfirmed.is_empty());
         assert!(
-            hunt.findings
-                .iter()
-                .filter(|found| found.cause.symptom.contains("panic"))
-                .count()
-                <= 1
+            hunt.findings.iter().filter(|found| found.cause.symptom.contains("panic")).count() <= 1
         );
         if names.contains("wrong total: deletes")
             && names.contains("error \"panic: no histograms\"")
@@ -85,14 +66,7 @@ fn a_hunt_on_the_engine_finds_nothing_and_says_what_it_covered() {
         let finished = sandbox.expect(0, &format!("verify {workload} --time 300ms"));
         assert_has(&finished.stdout, "0 findings");
         assert_has(&finished.stdout, "exercised: ");
-        assert!(
-            sandbox
-                .run_file("tiebreak-findings/run.json")
-                .hunt
-                .unwrap()
-                .checked
-                > 0
-        );
+        assert!(sandbox.run_file("tiebreak-findings/run.json").hunt.unwrap().checked > 0);
     }
     sandbox.expect(2, "verify --only x");
 }
@@ -103,20 +77,12 @@ fn a_finding_is_a_folder_that_replays_and_can_be_accepted() {
     let sandbox = Sandbox::with_cases(&[r#"{"name": "../$(a) b", "request": {"sort": "v"}}"#]);
     let verify = format!("verify tiny --target {}", mock.url());
     sandbox.expect(1, &format!("{verify} --out out"));
-    let replay = sandbox.run_file("out/run.json").findings[0]
-        .replay
-        .clone()
-        .unwrap();
+    let replay = sandbox.run_file("out/run.json").findings[0].replay.clone().unwrap();
     assert!(replay.starts_with("tiebreak verify out/a-b-"), "{replay}");
     sandbox.expect(1, &replay["tiebreak ".len()..]);
-    sandbox.expect(
-        0,
-        &replay["tiebreak ".len()..].replace(&mock.url(), "engine"),
-    );
+    sandbox.expect(0, &replay["tiebreak ".len()..].replace(&mock.url(), "engine"));
     assert_has(
-        &sandbox
-            .expect(0, &format!("{verify} --accepted out/findings.txt"))
-            .stdout,
+        &sandbox.expect(0, &format!("{verify} --accepted out/findings.txt")).stdout,
         "accepted ../",
     );
 }

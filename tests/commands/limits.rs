@@ -17,17 +17,12 @@ fn search(code: i32, target: &str, index: &Value, docs: &str, request: &str) -> 
     let sandbox = Sandbox::new();
     sandbox.write("w/index.json", &index.to_string());
     sandbox.write("w/docs.ndjson", docs);
-    sandbox.write(
-        "w/cases.ndjson",
-        &format!(r#"{{"name": "case", "request": {request}}}"#),
-    );
+    sandbox.write("w/cases.ndjson", &format!(r#"{{"name": "case", "request": {request}}}"#));
     let mut command = sandbox.command("sh", r#"-c 'ulimit -v 1048576 && exec "$@"' sh"#);
     // Each thread reserves a stack, and the cap is not about the number of cores.
     finish(
         code,
-        command
-            .env("RAYON_NUM_THREADS", "2")
-            .args([TIEBREAK, "search", "w", "--target", target]),
+        command.env("RAYON_NUM_THREADS", "2").args([TIEBREAK, "search", "w", "--target", target]),
     )
 }
 
@@ -39,12 +34,10 @@ fn nested(depth: usize, innermost: Value, wrap: impl Fn(Value) -> Value) -> Valu
 fn a_request_past_a_limit_is_refused() {
     let index =
         mapping(json!({"n": {"type": "long"}, "t": {"type": "date"}, "k": {"type": "keyword"}}));
-    let docs = String::from_iter((0..2000_i64).map(|at| {
-        format!(
-            "{}\n",
-            json!({"n": at << 40, "t": at * 1_000_000_000, "k": at % 500})
-        )
-    }));
+    let docs =
+        String::from_iter((0..2000_i64).map(|at| {
+            format!("{}\n", json!({"n": at << 40, "t": at * 1_000_000_000, "k": at % 500}))
+        }));
     let query = |query| json!({"query": query});
     let aggregate = |aggregation| json!({"aggs": {"a": aggregation}});
     let term = json!({"term": {"k": "1"}});
@@ -57,34 +50,14 @@ fn a_request_past_a_limit_is_refused() {
             MAX_BUCKETS,
             aggregate(json!({"date_histogram": {"field": "t", "fixed_interval": "1ms"}})),
         ),
-        (
-            MAX_BUCKETS,
-            aggregate(json!({"histogram": {"field": "n", "interval": 1e-300}})),
-        ),
-        (
-            MAX_BUCKETS,
-            aggregate(json!({"terms": {"field": "k", "size": 500}, "aggs": by_hours})),
-        ),
-        (
-            MAX_RESULT_WINDOW,
-            json!({"from": MAX_RESULT_WINDOW, "size": 1}),
-        ),
+        (MAX_BUCKETS, aggregate(json!({"histogram": {"field": "n", "interval": 1e-300}}))),
+        (MAX_BUCKETS, aggregate(json!({"terms": {"field": "k", "size": 500}, "aggs": by_hours}))),
+        (MAX_RESULT_WINDOW, json!({"from": MAX_RESULT_WINDOW, "size": 1})),
         (
             MAX_DEPTH,
-            query(nested(
-                MAX_DEPTH + 1,
-                term.clone(),
-                |inner| json!({"bool": {"must": inner}}),
-            )),
+            query(nested(MAX_DEPTH + 1, term.clone(), |inner| json!({"bool": {"must": inner}}))),
         ),
-        (
-            MAX_DEPTH,
-            query(json!(format!(
-                "{}k:1{}",
-                "(".repeat(10_000),
-                ")".repeat(10_000)
-            ))),
-        ),
+        (MAX_DEPTH, query(json!(format!("{}k:1{}", "(".repeat(10_000), ")".repeat(10_000))))),
         (
             MAX_DEPTH,
             nested(MAX_DEPTH + 1, json!({}), |mut inner| {
@@ -92,22 +65,10 @@ fn a_request_past_a_limit_is_refused() {
                 aggregate(inner)
             }),
         ),
-        (
-            MAX_CLAUSES,
-            query(json!({"bool": {"should": vec![&term; MAX_CLAUSES + 1]}})),
-        ),
-        (
-            MAX_TERMS,
-            query(json!({"terms": {"n": Vec::from_iter(0..=MAX_TERMS)}})),
-        ),
-        (
-            MAX_QUERY_STRING_CHARS,
-            query(json!("k".repeat(MAX_QUERY_STRING_CHARS + 1))),
-        ),
-        (
-            MAX_PATTERN_CHARS,
-            query(json!({"wildcard": {"k": "*a".repeat(MAX_PATTERN_CHARS)}})),
-        ),
+        (MAX_CLAUSES, query(json!({"bool": {"should": vec![&term; MAX_CLAUSES + 1]}}))),
+        (MAX_TERMS, query(json!({"terms": {"n": Vec::from_iter(0..=MAX_TERMS)}}))),
+        (MAX_QUERY_STRING_CHARS, query(json!("k".repeat(MAX_QUERY_STRING_CHARS + 1)))),
+        (MAX_PATTERN_CHARS, query(json!({"wildcard": {"k": "*a".repeat(MAX_PATTERN_CHARS)}}))),
         (
             MAX_PATTERN_CHARS,
             query(
@@ -122,10 +83,7 @@ fn a_request_past_a_limit_is_refused() {
         for target in &["oracle", "engine"][..if limit == MAX_BUCKETS { 2 } else { 1 }] {
             let output = search(0, target, &index, &docs, &request.to_string()).stdout;
             let line: Value = serde_json::from_str(&output).unwrap();
-            assert_has(
-                &line["error"].to_string().replace(',', ""),
-                &limit.to_string(),
-            );
+            assert_has(&line["error"].to_string().replace(',', ""), &limit.to_string());
         }
     }
 }
@@ -141,11 +99,7 @@ fn a_mapping_or_a_document_past_a_limit_is_refused() {
             json!({"settings": {"number_of_shards": MAX_SHARDS + 1}}),
             json!({}),
         ),
-        (
-            MAX_DIMENSION.to_string(),
-            mapping(json!({"v": vector})),
-            json!({}),
-        ),
+        (MAX_DIMENSION.to_string(), mapping(json!({"v": vector})), json!({})),
         (MAX_FIELDS.to_string(), json!({}), Value::Object(wide)),
         (
             MAX_FIELD_DEPTH.to_string(),
@@ -157,17 +111,11 @@ fn a_mapping_or_a_document_past_a_limit_is_refused() {
             mapping(json!({"k": {"type": "keyword"}})),
             json!({"k": "k".repeat(MAX_TERM_BYTES + 1)}),
         ),
-        (
-            (MAX_LINE_BYTES >> 20).to_string(),
-            json!({}),
-            json!({"k": "k".repeat(MAX_LINE_BYTES)}),
-        ),
+        ((MAX_LINE_BYTES >> 20).to_string(), json!({}), json!({"k": "k".repeat(MAX_LINE_BYTES)})),
     ];
     for (limit, index, doc) in inputs {
         assert_has(
-            &search(2, "engine", &index, &doc.to_string(), "{}")
-                .stderr
-                .replace(',', ""),
+            &search(2, "engine", &index, &doc.to_string(), "{}").stderr.replace(',', ""),
             &limit,
         );
     }
@@ -176,13 +124,7 @@ fn a_mapping_or_a_document_past_a_limit_is_refused() {
 #[test]
 fn json_that_is_nested_without_end_is_refused() {
     let endless = "[".repeat(1_000_000);
-    assert_has(
-        &search(2, "engine", &json!({}), "{}", &endless).stderr,
-        "cases.ndjson:1",
-    );
+    assert_has(&search(2, "engine", &json!({}), "{}", &endless).stderr, "cases.ndjson:1");
     let doc = format!(r#"{{"k": {endless}1{}}}"#, "]".repeat(endless.len()));
-    assert_has(
-        &search(2, "engine", &json!({}), &doc, "{}").stderr,
-        "docs.ndjson:1",
-    );
+    assert_has(&search(2, "engine", &json!({}), &doc, "{}").stderr, "docs.ndjson:1");
 }

@@ -30,10 +30,7 @@ impl Mock {
         behave: impl Fn(&Received, usize) -> Option<(u16, Value)> + Send + Sync + 'static,
     ) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let mock = Self {
-            port: listener.local_addr().unwrap().port(),
-            log: Arc::default(),
-        };
+        let mock = Self { port: listener.local_addr().unwrap().port(), log: Arc::default() };
         let (log, behave) = (mock.log.clone(), Arc::new(behave));
         thread::spawn(move || {
             for stream in listener.incoming().flatten() {
@@ -50,10 +47,7 @@ impl Mock {
 
     pub fn received(&self, part: &str) -> Vec<Received> {
         let log = self.log.lock().unwrap();
-        log.iter()
-            .filter(|request| request.line.contains(part))
-            .cloned()
-            .collect()
+        log.iter().filter(|request| request.line.contains(part)).cloned().collect()
     }
 }
 
@@ -66,10 +60,8 @@ fn converse(mut stream: &TcpStream, log: &Mutex<Vec<Received>>, behave: &Behavio
             .map_while(Result::ok)
             .take_while(|line| !line.is_empty())
             .collect();
-        let header = |name: &str| {
-            head.iter()
-                .find_map(|line| Some(line.strip_prefix(name)?.to_owned()))
-        };
+        let header =
+            |name: &str| head.iter().find_map(|line| Some(line.strip_prefix(name)?.to_owned()));
         let mut body =
             vec![0; header("content-length: ").map_or(0, |length| length.parse().unwrap())];
         reader.read_exact(&mut body).ok()?;
@@ -81,17 +73,12 @@ fn converse(mut stream: &TcpStream, log: &Mutex<Vec<Received>>, behave: &Behavio
         let earlier = {
             let mut log = log.lock().unwrap();
             log.push(request.clone());
-            log.iter()
-                .filter(|other| other.line == request.line)
-                .count()
-                - 1
+            log.iter().filter(|other| other.line == request.line).count() - 1
         };
         let (status, reply) = behave(&request, earlier).unwrap_or_else(|| (200, usual(&request)));
         let reply = reply.to_string();
-        let response = format!(
-            "HTTP/1.1 {status} -\r\ncontent-length: {}\r\n\r\n{reply}",
-            reply.len()
-        );
+        let response =
+            format!("HTTP/1.1 {status} -\r\ncontent-length: {}\r\n\r\n{reply}", reply.len());
         stream.write_all(response.as_bytes()).ok()?;
     }
 }

@@ -21,10 +21,7 @@ fn load(shards: u32, layout: Value) -> (Dataset, Box<dyn Searcher>) {
     let corpus = std::sync::Arc::new(Vec::from_iter(docs));
     let dataset = Dataset::new(body, serde_json::from_value(layout).unwrap(), corpus).unwrap();
     let dataset = dataset.with_shards(shards).unwrap();
-    let searcher = Http::new(&url(), DEFAULT_TIMEOUT)
-        .unwrap()
-        .load(&dataset, &|_| {})
-        .unwrap();
+    let searcher = Http::new(&url(), DEFAULT_TIMEOUT).unwrap().load(&dataset, &|_| {}).unwrap();
     (dataset, searcher)
 }
 
@@ -33,10 +30,7 @@ fn assert_right((dataset, searcher): &(Dataset, Box<dyn Searcher>), search: &Sea
     let answer = searcher.search(search);
     let response = answer.as_ref().map(|answer| &answer.response);
     let oracle = Oracle::load(dataset, &|_| {}).unwrap();
-    assert_eq!(
-        oracle.judge(search, Rules::OpenSearch, Promises::TOTALS, response),
-        Verdict::Pass
-    );
+    assert_eq!(oracle.judge(search, Rules::OpenSearch, Promises::TOTALS, response), Verdict::Pass);
 }
 
 #[test]
@@ -57,11 +51,7 @@ fn the_layout_is_reproduced() {
 #[test]
 #[ignore = "needs OpenSearch"]
 fn documents_lie_in_the_shards_that_the_model_computes() {
-    for (shards, layout) in [
-        (3, json!({})),
-        (5, json!({})),
-        (4, json!({"route_by": "n"})),
-    ] {
+    for (shards, layout) in [(3, json!({})), (5, json!({})), (4, json!({"route_by": "n"}))] {
         assert_right(
             &load(shards, layout),
             &Search::new(json!({"size": 100, "query": {"match": {"m": "b"}}})),
@@ -78,10 +68,7 @@ fn now_is_the_instant_of_the_run() {
     });
     assert_right(
         &load(1, json!({})),
-        &Search {
-            now_millis: 30 * 86_400_000 + 1,
-            ..Search::new(body)
-        },
+        &Search { now_millis: 30 * 86_400_000 + 1, ..Search::new(body) },
     );
 }
 
@@ -93,24 +80,15 @@ fn a_real_fault_is_saved_with_a_script_that_shows_it() {
     let case = json!({"name": "fraction", "request": {"size": 0, "aggs": aggs}});
     let sandbox = Sandbox::with_cases(&[&case.to_string()]);
     sandbox.expect(1, &format!("verify tiny --out out --target {}", url()));
-    let replay = sandbox.run_file("out/run.json").findings[0]
-        .replay
-        .clone()
-        .unwrap();
+    let replay = sandbox.run_file("out/run.json").findings[0].replay.clone().unwrap();
     let script = format!("{}/replay.sh", replay.split(' ').nth(2).unwrap());
-    assert_has(
-        &finish(0, &mut sandbox.command("sh", &script)).stdout,
-        "\"doc_count\" : 0",
-    );
+    assert_has(&finish(0, &mut sandbox.command("sh", &script)).stdout, "\"doc_count\" : 0");
 }
 
 #[test]
 #[ignore = "needs OpenSearch"]
 fn the_built_in_workloads_get_right_answers() {
     for workload in ["http_logs", "big5"] {
-        Sandbox::new().expect(
-            0,
-            &format!("verify {workload} --docs 3000 --target {}", url()),
-        );
+        Sandbox::new().expect(0, &format!("verify {workload} --docs 3000 --target {}", url()));
     }
 }

@@ -17,21 +17,11 @@ fn run_times_every_operation_of_the_engine_and_writes_both_files() {
     let file: Value = serde_json::from_str(&sandbox.read("out/run.json")).unwrap();
     assert_eq!(file["format"], 1);
     let results = file["results"].as_array().unwrap();
-    let headline = results
-        .iter()
-        .filter(|result| result["operation"] == "hourly_agg_with_filter");
+    let headline = results.iter().filter(|result| result["operation"] == "hourly_agg_with_filter");
     let timed =
         headline.filter(|result| result["outcome"] == "timed" && result["median_nanos"].is_u64());
     let targets: Vec<_> = timed.map(|result| &result["target"]).collect();
-    assert_eq!(
-        targets,
-        [
-            "engine",
-            "engine:off=all",
-            "engine:off=skip_index",
-            "tantivy"
-        ]
-    );
+    assert_eq!(targets, ["engine", "engine:off=all", "engine:off=skip_index", "tantivy"]);
 }
 
 #[test]
@@ -54,17 +44,11 @@ fn a_file_of_the_users_is_never_overwritten() {
         ("c.json", "bench tiny --out c.json"),
         ("d.csv", "report ours.json --out d.csv"),
         ("e/docs.ndjson", "generate http_logs --docs 10 --out e"),
-        (
-            "f/summary.md",
-            "gate tiny --baseline engine --candidate oracle --out f",
-        ),
+        ("f/summary.md", "gate tiny --baseline engine --candidate oracle --out f"),
     ] {
         sandbox.write(file, "mine");
         let finished = sandbox.expect(2, arguments);
-        assert!(
-            !finished.stderr.contains("Loading"),
-            "it stops before the work"
-        );
+        assert!(!finished.stderr.contains("Loading"), "it stops before the work");
         assert_eq!(sandbox.read(file), "mine");
     }
     sandbox.expect(2, "report ours.json --out ours.json");
@@ -92,10 +76,7 @@ fn a_refusal_by_both_passes_untimed_and_an_empty_match_is_warned_of() {
     let finished = sandbox.expect(0, "bench tiny --time 1ms --out run.json");
     assert_has(&finished.stderr, "warning: no document matches empty\n");
     let results = sandbox.run_file("run.json").results;
-    assert_eq!(
-        (results[0].outcome, results[0].median_nanos),
-        (Outcome::Checked, None)
-    );
+    assert_eq!((results[0].outcome, results[0].median_nanos), (Outcome::Checked, None));
     assert_eq!(results[1].outcome, Outcome::Timed);
 }
 
@@ -127,10 +108,7 @@ fn bad_input_exits_with_2_and_names_its_cause() {
 #[test]
 fn load_is_applied_to_checked_operations() {
     let sandbox = Sandbox::with_cases(&[SORTED]);
-    sandbox.expect(
-        0,
-        "bench tiny --time 50ms --rate 200 --clients 2 --out run.json",
-    );
+    sandbox.expect(0, "bench tiny --time 50ms --rate 200 --clients 2 --out run.json");
     assert_eq!(sandbox.run_file("run.json").loads[0].arrivals, 10);
 }
 

@@ -24,10 +24,8 @@ impl Sandbox {
     /// With a workload folder `tiny` that holds `2, (none), 1` and these cases.
     pub fn with_cases(cases: &[&str]) -> Self {
         let sandbox = Self::new();
-        sandbox.write(
-            "tiny/index.json",
-            r#"{"mappings": {"properties": {"v": {"type": "long"}}}}"#,
-        );
+        sandbox
+            .write("tiny/index.json", r#"{"mappings": {"properties": {"v": {"type": "long"}}}}"#);
         sandbox.write("tiny/docs.ndjson", "{\"v\": 2}\n{}\n{\"v\": 1}\n");
         sandbox.write("tiny/cases.ndjson", &cases.join("\n"));
         sandbox
@@ -53,12 +51,8 @@ impl Sandbox {
     /// `program`, with `arguments` split as a shell would.
     pub fn command(&self, program: &str, arguments: &str) -> Command {
         let mut command = Command::new(program);
-        command
-            .args(shlex::split(arguments).unwrap())
-            .current_dir(self.0.path());
-        command
-            .env("TIEBREAK_CACHE", self.path("cache"))
-            .env_remove("TIEBREAK_CACHE_GB");
+        command.args(shlex::split(arguments).unwrap()).current_dir(self.0.path());
+        command.env("TIEBREAK_CACHE", self.path("cache")).env_remove("TIEBREAK_CACHE_GB");
         command
     }
 
@@ -74,11 +68,7 @@ pub fn finish(code: i32, command: &mut Command) -> Finished {
     let output = command.output().unwrap();
     let [stdout, stderr] =
         [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-    assert_eq!(
-        output.status.code(),
-        Some(code),
-        "{command:?}\n{stdout}\n{stderr}"
-    );
+    assert_eq!(output.status.code(), Some(code), "{command:?}\n{stdout}\n{stderr}");
     Finished { stdout, stderr }
 }
 

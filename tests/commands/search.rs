@@ -7,10 +7,7 @@ use crate::sandbox::Sandbox;
 
 fn lines(sandbox: &Sandbox, arguments: &str) -> Vec<Value> {
     let stdout = sandbox.expect(0, arguments).stdout;
-    stdout
-        .lines()
-        .map(|line| serde_json::from_str(line).unwrap())
-        .collect()
+    stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
 }
 
 #[test]
@@ -20,10 +17,7 @@ fn each_case_is_a_line_and_the_rules_decide_how_a_missing_value_prints() {
         let lines = lines(&sandbox, &format!("search tiny --rules {rules}"));
         assert_eq!(lines[0]["error"]["type"], "refused");
         assert_eq!(lines[1]["name"], "sorted");
-        assert_eq!(
-            lines[1]["response"]["hits"]["hits"][2]["sort"],
-            json!([missing])
-        );
+        assert_eq!(lines[1]["response"]["hits"]["hits"][2]["sort"], json!([missing]));
     }
 }
 

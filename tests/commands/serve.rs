@@ -21,41 +21,21 @@ impl Server {
         let mut command = sandbox.command(TIEBREAK, "serve --port 0 --data data");
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
         let mut line = String::new();
-        BufReader::new(child.stdout.take().unwrap())
-            .read_line(&mut line)
-            .unwrap();
-        let url = line
-            .trim()
-            .strip_prefix("Listening on ")
-            .unwrap()
-            .to_owned();
-        Self {
-            child,
-            url,
-            sandbox,
-        }
+        BufReader::new(child.stdout.take().unwrap()).read_line(&mut line).unwrap();
+        let url = line.trim().strip_prefix("Listening on ").unwrap().to_owned();
+        Self { child, url, sandbox }
     }
 
     /// `call` is a method and a path.
     fn send_as(&self, media_type: &str, call: &str, body: &str) -> (u16, Value) {
         let (method, path) = call.split_once(' ').unwrap();
-        let request = ureq::http::Request::builder()
-            .method(method)
-            .uri(format!("{}{path}", self.url));
-        let request = request
-            .header("content-type", media_type)
-            .body(body)
-            .unwrap();
-        let config = ureq::Agent::config_builder()
-            .http_status_as_error(false)
-            .proxy(None)
-            .build();
+        let request =
+            ureq::http::Request::builder().method(method).uri(format!("{}{path}", self.url));
+        let request = request.header("content-type", media_type).body(body).unwrap();
+        let config = ureq::Agent::config_builder().http_status_as_error(false).proxy(None).build();
         let mut response = config.new_agent().run(request).unwrap();
         let text = response.body_mut().read_to_string().unwrap();
-        (
-            response.status().as_u16(),
-            serde_json::from_str(&text).unwrap_or_default(),
-        )
+        (response.status().as_u16(), serde_json::from_str(&text).unwrap_or_default())
     }
 
     fn send(&self, call: &str, body: &str) -> (u16, Value) {
@@ -128,10 +108,7 @@ fn writes_keep_their_ids_and_show_after_a_refresh() {
     assert_eq!(server.ok("GET /logs/_count", "")["count"], 0);
     server.ok("POST /logs/_refresh", "");
     assert_eq!(
-        server.ok(
-            "POST /log*/_count",
-            r#"{"query": {"match": {"word": "new"}}}"#
-        )["count"],
+        server.ok("POST /log*/_count", r#"{"query": {"match": {"word": "new"}}}"#)["count"],
         1
     );
     let path = "POST /logs/_search?request_cache=false&search_type=dfs_query_then_fetch&filter_path=hits.hits,-**._source";
@@ -146,10 +123,7 @@ fn writes_keep_their_ids_and_show_after_a_refresh() {
 fn flushes_cut_segments_and_a_force_merge_joins_them() {
     let server = Server::start();
     for value in 0..3 {
-        server.bulk(
-            "/_bulk",
-            &[json!({"index": {"_index": "made"}}), json!({"v": value})],
-        );
+        server.bulk("/_bulk", &[json!({"index": {"_index": "made"}}), json!({"v": value})]);
         server.ok("POST /made/_flush", "");
     }
     assert_eq!(server.ok("GET /made/_count", "")["count"], 3);
@@ -170,12 +144,7 @@ fn bad_calls_get_errors_in_opensearchs_shape_and_change_nothing() {
     for (call, body, status, cause) in [
         ("PUT /logs", "", 400, "already exists"),
         ("PUT /Logs", "", 400, "lower case"),
-        (
-            "PUT /other",
-            r#"{"settings": {"colour": 1}}"#,
-            400,
-            "colour",
-        ),
+        ("PUT /other", r#"{"settings": {"colour": 1}}"#, 400, "colour"),
         ("POST /absent/_search", "", 404, "absent"),
         ("POST /logs/_search", "{", 400, "EOF"),
         ("POST /logs/_search", r#"{"sise": 1}"#, 400, "sise"),
@@ -184,28 +153,13 @@ fn bad_calls_get_errors_in_opensearchs_shape_and_change_nothing() {
         ("POST /logs/_bulk?refresh", half_bulk, 400, "line 3"),
         ("POST /logs/_bulk", "{\"index\":{}}\n{}", 400, "newline"),
         ("GET /_cat/indices", "", 400, "unsupported"),
-        (
-            "POST /logs/_search",
-            &" ".repeat(MAX_BODY_BYTES + 1),
-            413,
-            "at most",
-        ),
+        ("POST /logs/_search", &" ".repeat(MAX_BODY_BYTES + 1), 413, "at most"),
     ] {
         let (actual, answer) = server.send(call, body);
-        assert_eq!(
-            (actual, &answer["status"]),
-            (status, &json!(status)),
-            "{call}: {answer}"
-        );
-        assert_has(
-            answer["error"]["root_cause"][0]["reason"].as_str().unwrap(),
-            cause,
-        );
+        assert_eq!((actual, &answer["status"]), (status, &json!(status)), "{call}: {answer}");
+        assert_has(answer["error"]["root_cause"][0]["reason"].as_str().unwrap(), cause);
     }
-    assert_eq!(
-        server.send_as("text/plain", "POST /logs/_search", "{}").0,
-        406
-    );
+    assert_eq!(server.send_as("text/plain", "POST /logs/_search", "{}").0, 406);
     server.ok("POST /_refresh", "");
     assert_eq!(server.ok("GET /_count", "")["count"], 0);
 }
@@ -214,35 +168,20 @@ fn bad_calls_get_errors_in_opensearchs_shape_and_change_nothing() {
 fn a_port_in_use_is_a_failed_set_up() {
     let server = Server::start();
     let port = server.url.rsplit(':').next().unwrap();
-    assert_has(
-        &server
-            .sandbox
-            .expect(4, &format!("serve --port {port}"))
-            .stderr,
-        "cannot listen",
-    );
+    assert_has(&server.sandbox.expect(4, &format!("serve --port {port}")).stderr, "cannot listen");
 }
 
 #[cfg(unix)]
 #[test]
 fn stopping_the_server_removes_its_files_and_no_others() {
     let mut server = Server::start();
-    server.bulk(
-        "/logs/_bulk?refresh=true",
-        &[json!({"index": {}}), json!({"v": 1})],
-    );
+    server.bulk("/logs/_bulk?refresh=true", &[json!({"index": {}}), json!({"v": 1})]);
     crate::sandbox::finish(
         0,
-        &mut server
-            .sandbox
-            .command("sh", &format!("-c 'kill {}'", server.child.id())),
+        &mut server.sandbox.command("sh", &format!("-c 'kill {}'", server.child.id())),
     );
     assert_eq!(server.child.wait().unwrap().code(), Some(130));
-    let left = server
-        .sandbox
-        .path("data")
-        .read_dir()
-        .unwrap()
-        .map(|entry| entry.unwrap().file_name());
+    let left =
+        server.sandbox.path("data").read_dir().unwrap().map(|entry| entry.unwrap().file_name());
     assert_eq!(Vec::from_iter(left), ["mine.txt"]);
 }

@@ -46,12 +46,7 @@ fn bench(spoil: Spoil) -> anyhow::Result<Run> {
         ..Case::new("pages", body("asc"))
     };
     let workload = Workload::new("ten", dataset, vec![case]);
-    let target = Spoilt(
-        OracleTarget {
-            rules: Rules::Reference,
-        },
-        spoil,
-    );
+    let target = Spoilt(OracleTarget { rules: Rules::Reference }, spoil);
     let entrants = [Entrant::new("spoilt", Box::new(target))];
     let mut session = Session::verify(Run::default(), &workload, &entrants)?;
     session.time(Duration::from_millis(1))?;
@@ -95,11 +90,7 @@ fn a_crash_is_a_wrong_answer() {
 #[test]
 fn a_partial_answer_is_never_timed() {
     let run = bench(|_, response| {
-        let failure = ShardFailure {
-            shard: 0,
-            timed_out: false,
-            reason: "lost".into(),
-        };
+        let failure = ShardFailure { shard: 0, timed_out: false, reason: "lost".into() };
         *response = Response {
             total: Some(Total::Exact(0)),
             failed_shards: vec![failure],

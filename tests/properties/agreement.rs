@@ -11,20 +11,12 @@ use tiebreak_workloads::random::{Profile, RandomIndex, Requests};
 use crate::loaded::Loaded;
 use crate::trial::{LARGE, Outcome, SMALL, Trial, check};
 
-const SWITCHES: [&str; 5] = [
-    "early_termination",
-    "split_pruning",
-    "skip_index",
-    "filter_rewrite",
-    "block_kernels",
-];
+const SWITCHES: [&str; 5] =
+    ["early_termination", "split_pruning", "skip_index", "filter_rewrite", "block_kernels"];
 
 /// Everything on, everything off, and each switch off alone.
 pub fn switch_settings() -> Vec<Switches> {
-    let off = SWITCHES
-        .iter()
-        .chain(&["all"])
-        .map(|names| names.parse().unwrap());
+    let off = SWITCHES.iter().chain(&["all"]).map(|names| names.parse().unwrap());
     [Switches::ALL_ON].into_iter().chain(off).collect()
 }
 
@@ -54,35 +46,19 @@ fn the_engine_agrees_with_the_oracle() {
     check(
         120,
         |seed| Trial::generate(seed, SMALL, 60, Requests::draw),
-        |trial| {
-            agrees(
-                trial,
-                Rules::Reference,
-                SMALL,
-                &[Switches::ALL_ON, Switches::ALL_OFF],
-            )
-        },
+        |trial| agrees(trial, Rules::Reference, SMALL, &[Switches::ALL_ON, Switches::ALL_OFF]),
     );
 }
 
 #[test]
 fn the_engine_agrees_with_the_oracle_under_opensearch_rules() {
-    let profile = Profile {
-        max_docs: 5000,
-        ..Profile::portable()
-    };
+    let profile = Profile { max_docs: 5000, ..Profile::portable() };
     let generate = |seed| {
         let index = RandomIndex::generate(seed, &profile);
         let mut requests = Requests::new(&index.dataset().unwrap(), seed, &profile).unwrap();
-        Trial {
-            seed,
-            index,
-            searches: (0..60).map(|_| requests.draw()).collect(),
-        }
+        Trial { seed, index, searches: (0..60).map(|_| requests.draw()).collect() }
     };
-    check(40, generate, |trial| {
-        agrees(trial, Rules::OpenSearch, profile, &[Switches::ALL_ON])
-    });
+    check(40, generate, |trial| agrees(trial, Rules::OpenSearch, profile, &[Switches::ALL_ON]));
 }
 
 #[test]
@@ -106,18 +82,14 @@ fn no_switch_changes_an_aggregation() {
 #[test]
 fn the_engine_agrees_with_the_oracle_on_segments_that_are_shared_between_cores() {
     let generate = |seed| {
-        let mut trial = Trial::new(
-            seed,
-            RandomIndex::with_docs(seed, &LARGE, 70_000),
-            40,
-            |requests| Some(requests.draw()),
-        );
+        let mut trial =
+            Trial::new(seed, RandomIndex::with_docs(seed, &LARGE, 70_000), 40, |requests| {
+                Some(requests.draw())
+            });
         trial.set_shards(1);
         trial
     };
-    check(3, generate, |trial| {
-        agrees(trial, Rules::Reference, LARGE, &[Switches::ALL_ON])
-    });
+    check(3, generate, |trial| agrees(trial, Rules::Reference, LARGE, &[Switches::ALL_ON]));
 }
 
 #[test]
@@ -133,12 +105,8 @@ fn no_combination_of_switches_changes_the_answer() {
 
 #[test]
 fn the_number_of_threads_changes_neither_the_hits_nor_the_work() {
-    let pools = [1, 5].map(|threads| {
-        rayon::ThreadPoolBuilder::new()
-            .num_threads(threads)
-            .build()
-            .unwrap()
-    });
+    let pools =
+        [1, 5].map(|threads| rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap());
     check(
         10,
         |seed| Trial::generate(seed, LARGE, 40, Requests::draw),
@@ -163,21 +131,14 @@ fn exact_knn_and_hybrid_search_equal_the_oracle_on_any_number_of_shards() {
     let has_vectors = |index: &RandomIndex| index.docs.iter().any(|doc| doc["v"].is_array());
     let shards = Cell::new(0);
     let generate = |seed: u64| {
-        let index = (seed..)
-            .map(|seed| RandomIndex::generate(seed, &SMALL))
-            .find(has_vectors)
-            .unwrap();
+        let index =
+            (seed..).map(|seed| RandomIndex::generate(seed, &SMALL)).find(has_vectors).unwrap();
         let mut trial = Trial::new(seed, index, 25, Requests::draw_retrieval);
         shards.update(|shards| shards % 16 + 1);
         trial.set_shards(shards.get());
         trial
     };
     check(16, generate, |trial| {
-        agrees(
-            trial,
-            Rules::Reference,
-            SMALL,
-            &[Switches::ALL_ON, Switches::ALL_OFF],
-        )
+        agrees(trial, Rules::Reference, SMALL, &[Switches::ALL_ON, Switches::ALL_OFF])
     });
 }

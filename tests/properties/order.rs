@@ -13,18 +13,12 @@ use crate::trial::{Outcome, SMALL, Trial, check};
 pub const EVERYTHING: usize = 2000;
 
 pub fn index_only(seed: u64) -> Trial {
-    Trial {
-        seed,
-        index: RandomIndex::generate(seed, &SMALL),
-        searches: Vec::new(),
-    }
+    Trial { seed, index: RandomIndex::generate(seed, &SMALL), searches: Vec::new() }
 }
 
 pub fn sortable_fields(loaded: &Loaded) -> impl Iterator<Item = &str> {
     let fields = loaded.dataset.mapping.fields.iter();
-    fields
-        .filter(|field| field.kind.is_sortable())
-        .map(|field| field.name.as_str())
+    fields.filter(|field| field.kind.is_sortable()).map(|field| field.name.as_str())
 }
 
 #[test]
@@ -50,11 +44,7 @@ fn ties_go_by_global_doc_id_in_the_direction_of_the_first_key() {
         }
         Ok(())
     };
-    check(
-        30,
-        |seed| Trial::generate(seed, SMALL, 30, Requests::draw_hits),
-        property,
-    );
+    check(30, |seed| Trial::generate(seed, SMALL, 30, Requests::draw_hits), property);
 }
 
 #[test]
@@ -67,9 +57,7 @@ fn none_comes_last_in_both_directions() {
             // Pages that end before, at and after the first document without a value.
             for size in [holders.saturating_sub(1), holders + 1, EVERYTHING] {
                 let hits = loaded
-                    .answer(&Search::new(
-                        json!({"sort": [{field: order}], "size": size}),
-                    ))?
+                    .answer(&Search::new(json!({"sort": [{field: order}], "size": size})))?
                     .hits;
                 for (at, hit) in hits.iter().enumerate() {
                     prop_assert_eq!(
@@ -96,17 +84,11 @@ fn without_a_sort_hits_come_by_descending_global_doc_id() {
             let response = loaded.answer(&Search::new(
                 json!({"query": "*", "max_hits": size, "count_all": count_all}),
             ))?;
-            prop_assert!(
-                response
-                    .hits
-                    .is_sorted_by(|left, right| left.address > right.address)
-            );
+            prop_assert!(response.hits.is_sorted_by(|left, right| left.address > right.address));
             if mapping.shards == 1 && mapping.index_sort.is_empty() && layout.update.is_empty() {
                 let newest = (0..trial.index.docs.len()).rev().map(|id| id.to_string());
-                let newest = newest
-                    .filter(|id| !layout.delete.contains(id))
-                    .take(size)
-                    .collect_vec();
+                let newest =
+                    newest.filter(|id| !layout.delete.contains(id)).take(size).collect_vec();
                 prop_assert_eq!(ids(&response), newest);
             }
         }
@@ -119,12 +101,8 @@ pub fn pages_concatenate(trial: &Trial) -> Outcome {
     let loaded = Loaded::new(&trial.index);
     for search in &trial.searches {
         let mut request = loaded.parse(search);
-        (
-            request.from,
-            request.size,
-            request.search_after,
-            request.collapse,
-        ) = (0, EVERYTHING, None, None);
+        (request.from, request.size, request.search_after, request.collapse) =
+            (0, EVERYTHING, None, None);
         request.explicit_sort = true;
         let whole = loaded.oracle.search(&request).unwrap().hits;
         let size = (whole.len() / 7).max(1 + trial.seed as usize % 3);
@@ -154,9 +132,5 @@ pub fn pages_concatenate(trial: &Trial) -> Outcome {
 
 #[test]
 fn pages_concatenate_to_the_full_order() {
-    check(
-        30,
-        |seed| Trial::generate(seed, SMALL, 12, Requests::draw_hits),
-        pages_concatenate,
-    );
+    check(30, |seed| Trial::generate(seed, SMALL, 12, Requests::draw_hits), pages_concatenate);
 }

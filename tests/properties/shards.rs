@@ -26,10 +26,7 @@ fn on_1_to_16_shards(
         let mut trial = Trial::generate(seed, SMALL, searches, draw);
         shards.update(|shards| shards % 16 + 1);
         trial.set_shards(shards.get());
-        trial
-            .searches
-            .iter_mut()
-            .for_each(|search| search.params.clear());
+        trial.searches.iter_mut().for_each(|search| search.params.clear());
         trial
     };
     check(16, generate, property);
@@ -48,12 +45,7 @@ fn shards_change_no_score_or_sort_key_and_no_hit_whose_key_is_distinct() {
         for search in &trial.searches {
             let (expected, actual) = (one.answer(search)?, many.answer(search)?);
             let request = one.parse(search);
-            let key = |hit: &Hit| {
-                (
-                    hit.sort.clone(),
-                    hit.score.filter(|_| !request.explicit_sort),
-                )
-            };
+            let key = |hit: &Hit| (hit.sort.clone(), hit.score.filter(|_| !request.explicit_sort));
             let keys = |response: &Response| response.hits.iter().map(key).collect_vec();
             prop_assert_eq!(keys(&expected), keys(&actual), "{}", search.body);
             prop_assert_eq!(expected.max_score, actual.max_score, "{}", search.body);
@@ -85,12 +77,12 @@ fn shards_change_no_aggregation() {
         for search in &trial.searches {
             // The judge knows how far a float sum may move. It is given the one shard's own hits.
             let expectation = one.oracle.expect(search, Rules::Reference);
-            let answer = many
-                .engine
-                .search(&many.parse(search), Default::default())
-                .map(|(response, _)| Response {
-                    aggregations: response.aggregations,
-                    ..expectation.response().cloned().unwrap_or_default()
+            let answer =
+                many.engine.search(&many.parse(search), Default::default()).map(|(response, _)| {
+                    Response {
+                        aggregations: response.aggregations,
+                        ..expectation.response().cloned().unwrap_or_default()
+                    }
                 });
             require_pass(&expectation, search, answer.as_ref(), "against one shard")?;
         }
@@ -110,34 +102,23 @@ fn is_partial_and_right(trial: &Trial, kind: FaultKind, timeout: Option<&str>) -
         return Ok(());
     }
     let shard = (trial.seed % u64::from(shards)) as u32;
-    let engine = Engine {
-        faults: vec![ShardFault { shard, kind }],
-        ..Engine::default()
-    };
+    let engine = Engine { faults: vec![ShardFault { shard, kind }], ..Engine::default() };
     let searcher = engine.searcher(loaded.engine.clone());
-    for mut search in trial
-        .searches
-        .iter()
-        .filter(|search| !search.body["query"].is_string())
-        .cloned()
+    for mut search in
+        trial.searches.iter().filter(|search| !search.body["query"].is_string()).cloned()
     {
         if let Some(timeout) = timeout {
             search.body["timeout"] = json!(timeout);
         }
         let answer = searcher.search(&search).map(|answer| answer.response);
-        match loaded
-            .oracle
-            .judge(&search, Rules::Reference, Promises::ALL, answer.as_ref())
-        {
+        match loaded.oracle.judge(&search, Rules::Reference, Promises::ALL, answer.as_ref()) {
             // On a busy machine other shards can miss the deadline too.
             Verdict::Partial { failed_shards }
                 if timeout.is_some() && failed_shards.contains(&shard) => {}
             Verdict::BothRefused => {}
             verdict => prop_assert_eq!(
                 verdict,
-                Verdict::Partial {
-                    failed_shards: vec![shard]
-                },
+                Verdict::Partial { failed_shards: vec![shard] },
                 "{}",
                 search.body
             ),
@@ -163,7 +144,5 @@ fn a_panicking_shard_leaves_a_marked_answer_that_is_right_for_the_others() {
 #[test]
 fn a_slow_shard_is_left_out_at_the_deadline() {
     let slow = FaultKind::Delay(Duration::from_secs(20));
-    on_1_to_16_shards(1, Requests::draw, |trial| {
-        is_partial_and_right(trial, slow, Some("150ms"))
-    });
+    on_1_to_16_shards(1, Requests::draw, |trial| is_partial_and_right(trial, slow, Some("150ms")));
 }

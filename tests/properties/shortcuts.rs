@@ -22,24 +22,9 @@ fn add_work(trial: &Trial, total: &RefCell<Work>) -> Outcome {
         };
         *total.borrow_mut() += work(Switches::ALL_ON)?;
         let without = |name: &str| work(name.parse().unwrap());
-        prop_assert_eq!(
-            without("skip_index")?.skip_entries_used,
-            [0; 4],
-            "{}",
-            search.body
-        );
-        prop_assert_eq!(
-            without("filter_rewrite")?.segments_rewritten,
-            0,
-            "{}",
-            search.body
-        );
-        prop_assert_eq!(
-            without("early_termination")?.segments_terminated,
-            0,
-            "{}",
-            search.body
-        );
+        prop_assert_eq!(without("skip_index")?.skip_entries_used, [0; 4], "{}", search.body);
+        prop_assert_eq!(without("filter_rewrite")?.segments_rewritten, 0, "{}", search.body);
+        prop_assert_eq!(without("early_termination")?.segments_terminated, 0, "{}", search.body);
     }
     Ok(())
 }
@@ -93,8 +78,5 @@ fn random_cases_reach_all_four_levels_of_the_skip_index() {
     let total = RefCell::default();
     check(1, generate, |trial| add_work(trial, &total));
     let work = total.into_inner();
-    assert!(
-        work.skip_entries_used.iter().all(|&count| count > 0),
-        "{work:?}"
-    );
+    assert!(work.skip_entries_used.iter().all(|&count| count > 0), "{work:?}");
 }

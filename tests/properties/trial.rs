@@ -19,15 +19,9 @@ pub struct Trial {
 }
 
 /// Indexes of a few blocks at most, which are quick to build.
-pub const SMALL: Profile = Profile {
-    max_docs: 700,
-    ..Profile::full()
-};
+pub const SMALL: Profile = Profile { max_docs: 700, ..Profile::full() };
 /// Indexes with two levels of skip index.
-pub const LARGE: Profile = Profile {
-    max_docs: 20_000,
-    ..Profile::full()
-};
+pub const LARGE: Profile = Profile { max_docs: 20_000, ..Profile::full() };
 
 impl Trial {
     /// `index`, with the results of `count` draws.
@@ -40,11 +34,7 @@ impl Trial {
         let mut requests =
             Requests::new(&index.dataset().unwrap(), seed, &Profile::full()).unwrap();
         let searches = (0..count).filter_map(|_| draw(&mut requests)).collect();
-        Self {
-            seed,
-            index,
-            searches,
-        }
+        Self { seed, index, searches }
     }
 
     pub fn generate(
@@ -53,12 +43,9 @@ impl Trial {
         count: usize,
         draw: impl Fn(&mut Requests) -> Search,
     ) -> Self {
-        Self::new(
-            seed,
-            RandomIndex::generate(seed, &profile),
-            count,
-            |requests| Some(draw(requests)),
-        )
+        Self::new(seed, RandomIndex::generate(seed, &profile), count, |requests| {
+            Some(draw(requests))
+        })
     }
 
     pub fn set_shards(&mut self, shards: u64) {
@@ -121,39 +108,25 @@ impl Trial {
         let case =
             |(at, search): (usize, &Search)| Case::of_search(format!("case_{at}"), search.clone());
         let cases = self.searches.iter().enumerate().map(case).collect();
-        Workload::new("property", self.index.dataset().unwrap(), cases)
-            .save(&folder)
-            .unwrap();
+        Workload::new("property", self.index.dataset().unwrap(), cases).save(&folder).unwrap();
         folder.display().to_string()
     }
 }
 
 impl fmt::Debug for Trial {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let RandomIndex {
-            index_body,
-            docs,
-            layout,
-        } = &self.index;
+        let RandomIndex { index_body, docs, layout } = &self.index;
         let layout = serde_json::to_string(layout).unwrap();
-        writeln!(
-            f,
-            "index: {index_body}\nlayout: {layout:.400}\n{} documents:",
-            docs.len()
-        )?;
-        docs.iter()
-            .take(8)
-            .try_for_each(|doc| writeln!(f, "  {:.300}", doc.to_string()))
+        writeln!(f, "index: {index_body}\nlayout: {layout:.400}\n{} documents:", docs.len())?;
+        docs.iter().take(8).try_for_each(|doc| writeln!(f, "  {:.300}", doc.to_string()))
     }
 }
 
 pub type Outcome = Result<(), TestCaseError>;
 
 pub fn setting(name: &str, default: u64) -> u64 {
-    std::env::var(name).map_or(default, |text| {
-        text.parse()
-            .unwrap_or_else(|error| panic!("{name}: {error}"))
-    })
+    std::env::var(name)
+        .map_or(default, |text| text.parse().unwrap_or_else(|error| panic!("{name}: {error}")))
 }
 
 /// Checks `property` on `count` trials, each made by `generate` from a seed.
@@ -194,11 +167,7 @@ impl<F: Fn(u64) -> Trial> Strategy for Trials<F> {
 
     fn new_tree(&self, runner: &mut TestRunner) -> NewTree<Self> {
         let trial = self.0(runner.rng().next_u64());
-        Ok(Shrinking {
-            failing: trial.clone(),
-            current: trial,
-            step: 0,
-        })
+        Ok(Shrinking { failing: trial.clone(), current: trial, step: 0 })
     }
 }
 

@@ -39,13 +39,7 @@ impl Case {
 
     /// One page of `search`, with no variants.
     pub fn of_search(name: impl Into<String>, search: Search) -> Self {
-        Self {
-            name: name.into(),
-            search,
-            pages: 1,
-            variants: Vec::new(),
-            recorded: None,
-        }
+        Self { name: name.into(), search, pages: 1, variants: Vec::new(), recorded: None }
     }
 
     /// Adds `body` as a variant, unless the case already has it.
@@ -106,9 +100,8 @@ impl TryFrom<CaseLine> for Case {
             (Some(response), None) => Some(Recorded::Response(response)),
             (None, error) => error.map(Recorded::Error),
         };
-        let params: BTreeMap<_, _> = (line.params.into_iter())
-            .map(|(key, value)| (key, parameter_text(value)))
-            .collect();
+        let params: BTreeMap<_, _> =
+            (line.params.into_iter()).map(|(key, value)| (key, parameter_text(value))).collect();
         let search = |body| Search {
             body,
             params: params.clone(),
@@ -131,11 +124,7 @@ impl From<Case> for CaseLine {
             Some(Recorded::Error(error)) => (None, Some(error)),
             None => (None, None),
         };
-        let Search {
-            body,
-            params,
-            now_millis,
-        } = case.search;
+        let Search { body, params, now_millis } = case.search;
         // A request that mentions `now` replays the same way only with the same clock.
         let needs_clock = now_millis != 0 && body.to_string().contains("now");
         Self {

@@ -17,12 +17,8 @@ const SAMPLE_DOCS: u64 = 2_000;
 const FIELDS_PER_KIND: usize = 3;
 
 /// Each unit with the longest span, in hours, that it is chosen for.
-const UNITS: [(&str, f64); 4] = [
-    ("minute", 8.0),
-    ("hour", 500.0),
-    ("day", 24_000.0),
-    ("month", 720_000.0),
-];
+const UNITS: [(&str, f64); 4] =
+    [("minute", 8.0), ("hour", 500.0), ("day", 24_000.0), ("month", 720_000.0)];
 
 type Bodies = Vec<(String, Value)>;
 
@@ -69,11 +65,7 @@ pub fn cases(dataset: &Dataset) -> Result<Vec<Case>, DatasetError> {
 
 /// The fields that take more than one value in the sample, the most often filled first.
 fn sample(dataset: &Dataset) -> Result<Vec<Sampled<'_>>, DatasetError> {
-    let empty = |field| Sampled {
-        field,
-        values: Vec::new(),
-        docs: 0,
-    };
+    let empty = |field| Sampled { field, values: Vec::new(), docs: 0 };
     let mut fields: Vec<Sampled> = dataset.mapping.fields.iter().map(empty).collect();
     let docs = dataset.corpus.doc_count();
     let count = docs.min(SAMPLE_DOCS);
@@ -182,9 +174,7 @@ impl Sampled<'_> {
 
     fn number_buckets(&self) -> Bodies {
         let name = &self.field.name;
-        let mut edges = [0.25, 0.5, 0.75]
-            .map(|share| self.spell(self.quantile(share)))
-            .to_vec();
+        let mut edges = [0.25, 0.5, 0.75].map(|share| self.spell(self.quantile(share))).to_vec();
         edges.dedup();
         vec![
             self.named("range-buckets", of_all(ranges(name, &edges))),

@@ -143,10 +143,7 @@ mod tests {
     use crate::{GeneratorOptions, Options};
 
     fn logs(docs: u64) -> Workload {
-        let options = GeneratorOptions {
-            docs: Some(docs),
-            ..GeneratorOptions::default()
-        };
+        let options = GeneratorOptions { docs: Some(docs), ..GeneratorOptions::default() };
         Workload::generate("http_logs", &options).unwrap()
     }
 
@@ -155,18 +152,12 @@ mod tests {
         let (folder, saved) = (tempfile::tempdir().unwrap(), logs(100));
         logs(7).save(folder.path()).unwrap();
         saved.save(folder.path()).unwrap();
-        let options = Options {
-            now_millis: Some(0),
-            ..Options::default()
-        };
+        let options = Options { now_millis: Some(0), ..Options::default() };
         let opened = Workload::open(folder.path(), &options).unwrap();
         assert_eq!(opened.cases, saved.cases);
         assert_eq!(opened.dataset.layout, saved.dataset.layout);
         assert_eq!(opened.dataset.mapping, saved.dataset.mapping);
-        assert_eq!(
-            sources(&*opened.dataset.corpus),
-            sources(&*saved.dataset.corpus)
-        );
+        assert_eq!(sources(&*opened.dataset.corpus), sources(&*saved.dataset.corpus));
     }
 
     #[test]

@@ -9,13 +9,8 @@ use crate::corpus::lines::read_json;
 use crate::invalid;
 
 /// Settings that `GET INDEX` prints and that describe that one index, so no other can be given them.
-const ASSIGNED_SETTINGS: [&str; 5] = [
-    "creation_date",
-    "provided_name",
-    "routing",
-    "uuid",
-    "version",
-];
+const ASSIGNED_SETTINGS: [&str; 5] =
+    ["creation_date", "provided_name", "routing", "uuid", "version"];
 
 /// Reads a create-index body, bare mappings, or the output of `GET _mapping` or `GET INDEX`.
 pub fn read(path: &Path) -> Result<Value, DatasetError> {
@@ -39,9 +34,7 @@ fn normalize(keys: Map<String, Value>) -> Result<Value, String> {
         return Ok(keys.into());
     };
     if let Some((other, _)) = (keys.iter()).find(|(_, o)| o["mappings"] != index["mappings"]) {
-        return Err(format!(
-            "`{first}` and `{other}` have different mappings: export one index"
-        ));
+        return Err(format!("`{first}` and `{other}` have different mappings: export one index"));
     }
     let mut body = json!({"mappings": index["mappings"]});
     if let Value::Object(mut settings) = index["settings"]["index"].clone() {

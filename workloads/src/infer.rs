@@ -96,10 +96,9 @@ pub fn index_body(corpus: &dyn Corpus) -> Result<(Value, Vec<LeftOut>), DatasetE
             slot["type"] = "object".into();
         } else {
             *slot = seen.mapping(name);
-            notes.extend(seen.note(corpus).map(|reason| LeftOut {
-                name: format!("field {name}"),
-                reason,
-            }));
+            notes.extend(
+                seen.note(corpus).map(|reason| LeftOut { name: format!("field {name}"), reason }),
+            );
         }
     }
     Ok((json!({"mappings": mappings}), notes))
@@ -324,17 +323,9 @@ mod tests {
     fn a_reserved_name_stays_in_the_source() {
         let corpus = vec![r#"{"_id": {"$oid": "x"}, "_time": 1}"#.to_owned()];
         let (body, notes) = index_body(&corpus).unwrap();
-        assert_eq!(
-            body["mappings"]["properties"],
-            json!({"_time": {"type": "long"}})
-        );
-        assert_eq!(
-            Vec::from_iter(notes.iter().map(|note| &note.name)),
-            ["field _id"]
-        );
-        Document::default()
-            .read(&Mapping::parse(&body).unwrap(), &corpus[0])
-            .unwrap();
+        assert_eq!(body["mappings"]["properties"], json!({"_time": {"type": "long"}}));
+        assert_eq!(Vec::from_iter(notes.iter().map(|note| &note.name)), ["field _id"]);
+        Document::default().read(&Mapping::parse(&body).unwrap(), &corpus[0]).unwrap();
     }
 
     #[test]

@@ -36,8 +36,5 @@ use tiebreak_model::DatasetError;
 
 /// An error in the user's input at `origin`.
 fn invalid(origin: impl ToString, cause: impl ToString) -> DatasetError {
-    DatasetError::Invalid {
-        origin: origin.to_string(),
-        cause: cause.to_string(),
-    }
+    DatasetError::Invalid { origin: origin.to_string(), cause: cause.to_string() }
 }

@@ -34,13 +34,7 @@ pub struct LeftOut {
 
 impl Workload {
     pub fn new(name: impl Into<String>, dataset: Dataset, cases: Vec<Case>) -> Self {
-        Self {
-            name: name.into(),
-            dataset,
-            cases,
-            left_out: Vec::new(),
-            seed: None,
-        }
+        Self { name: name.into(), dataset, cases, left_out: Vec::new(), seed: None }
     }
 
     /// Opens a built-in name, a corpus file, a workload folder or an OpenSearch Benchmark folder.
@@ -49,8 +43,7 @@ impl Workload {
     pub fn open(name: impl AsRef<Path>, options: &Options) -> Result<Self, DatasetError> {
         let path = name.as_ref();
         let kind = Kind::of(path)?;
-        kind.check(options)
-            .map_err(|cause| invalid(path.display(), cause))?;
+        kind.check(options).map_err(|cause| invalid(path.display(), cause))?;
         let now_millis = (options.now_millis).unwrap_or_else(|| Timestamp::now().as_millisecond());
         let name = short_name(path);
         let mut workload = match kind {
@@ -88,10 +81,7 @@ impl Workload {
         let layout = generated::default_layout(corpus.doc_count());
         let dataset = Dataset::new(body, layout, Arc::new(corpus))?;
         let cases = derive::cases(&dataset)?;
-        Ok(Self {
-            left_out,
-            ..Self::new(name, dataset, cases)
-        })
+        Ok(Self { left_out, ..Self::new(name, dataset, cases) })
     }
 
     /// Writes the workload as a folder. It replaces only files that it wrote, and that are unchanged.
@@ -131,10 +121,8 @@ impl Kind {
 
     /// Refuses an option that would do nothing. A seed is let through: commands have other uses for it.
     fn check(self, options: &Options) -> Result<(), &'static str> {
-        let unshaped = GeneratorOptions {
-            seed: options.generator.seed,
-            ..GeneratorOptions::default()
-        };
+        let unshaped =
+            GeneratorOptions { seed: options.generator.seed, ..GeneratorOptions::default() };
         let generates =
             self == Self::BuiltIn || (self == Self::Benchmark && options.corpus.is_empty());
         if options.generator != unshaped && !generates {

@@ -21,10 +21,7 @@ use crate::query::{Compiler, Cover, DocList, Filter};
 use crate::structures::Totals;
 use crate::switches::Scan;
 
-pub const BY_KEY: BucketOrder = BucketOrder {
-    by: OrderBy::Key,
-    order: Order::Asc,
-};
+pub const BY_KEY: BucketOrder = BucketOrder { by: OrderBy::Key, order: Order::Asc };
 
 /// The most buckets whose documents are read from their terms' postings, one term at a time.
 const FEW_TERMS: usize = 32;
@@ -63,51 +60,25 @@ impl<'a, 'b> Buckets<'a, 'b> {
             Keep::Page(page) => aggregator.group_page(docs, coder, &metrics, Some(page)),
             // Totalling every term would be wasted on those that are cut.
             Keep::Top(size) if !metrics.is_empty() && term_source(coder, docs, size).is_some() => {
-                Groups {
-                    totals: None,
-                    ..aggregator.group(docs, coder, &MetricFields::default())
-                }
+                Groups { totals: None, ..aggregator.group(docs, coder, &MetricFields::default()) }
             }
             _ => aggregator.group(docs, coder, &metrics),
         };
-        Self {
-            aggregator,
-            docs,
-            coder,
-            subs,
-            metrics,
-            groups,
-        }
+        Self { aggregator, docs, coder, subs, metrics, groups }
     }
 
     /// Replaces the buckets with those that `picks` names. `None` makes an empty one.
     pub fn rearrange(&mut self, picks: &[Option<usize>]) {
-        let (
-            Groups {
-                codes,
-                counts,
-                totals,
-            },
-            width,
-        ) = (&self.groups, self.metrics.len());
+        let (Groups { codes, counts, totals }, width) = (&self.groups, self.metrics.len());
         let pick_totals = |totals: &Vec<Totals>| {
             let of = |pick: Option<usize>, field| {
                 pick.map_or(Totals::EMPTY, |at| totals[at * width + field])
             };
-            picks
-                .iter()
-                .flat_map(|&pick| (0..width).map(move |field| of(pick, field)))
-                .collect()
+            picks.iter().flat_map(|&pick| (0..width).map(move |field| of(pick, field))).collect()
         };
         self.groups = Groups {
-            codes: picks
-                .iter()
-                .map(|pick| pick.map_or(0, |at| codes[at]))
-                .collect(),
-            counts: picks
-                .iter()
-                .map(|pick| pick.map_or(0, |at| counts[at]))
-                .collect(),
+            codes: picks.iter().map(|pick| pick.map_or(0, |at| codes[at])).collect(),
+            counts: picks.iter().map(|pick| pick.map_or(0, |at| counts[at])).collect(),
             totals: totals.as_ref().map(pick_totals),
         };
     }
@@ -135,48 +106,23 @@ impl<'a, 'b> Buckets<'a, 'b> {
                     }
                     OrderBy::Sub(..) => figures[left].total_cmp(&figures[right]),
                 };
-                if criterion.order == Order::Asc {
-                    ascending
-                } else {
-                    ascending.reverse()
-                }
+                if criterion.order == Order::Asc { ascending } else { ascending.reverse() }
             });
-            orderings
-                .find(|ordering| ordering.is_ne())
-                .unwrap_or(Ordering::Equal)
+            orderings.find(|ordering| ordering.is_ne()).unwrap_or(Ordering::Equal)
         };
         let size = size.min(counts.len());
-        let [
-            BucketOrder {
-                by: OrderBy::Count,
-                order: Order::Desc,
-            },
-            rest @ ..,
-        ] = order
-        else {
+        let [BucketOrder { by: OrderBy::Count, order: Order::Desc }, rest @ ..] = order else {
             return eligible.k_smallest_relaxed_by(size, compare).collect();
         };
         // Plain integers rule out most buckets far quicker than the general comparison does.
-        let floor = counts
-            .iter()
-            .copied()
-            .k_largest_relaxed(size)
-            .last()
-            .unwrap_or(0);
-        let mut ties_left = if rest.first() == Some(&BY_KEY) {
-            size
-        } else {
-            usize::MAX
-        };
+        let floor = counts.iter().copied().k_largest_relaxed(size).last().unwrap_or(0);
+        let mut ties_left = if rest.first() == Some(&BY_KEY) { size } else { usize::MAX };
         let contends = |&at: &usize| {
             let tied = counts[at] == floor && ties_left > 0;
             ties_left -= usize::from(tied);
             tied || counts[at] > floor
         };
-        eligible
-            .filter(contends)
-            .k_smallest_relaxed_by(size, compare)
-            .collect()
+        eligible.filter(contends).k_smallest_relaxed_by(size, compare).collect()
     }
 
     /// One figure of a sub-aggregation for every bucket.
@@ -198,37 +144,24 @@ impl<'a, 'b> Buckets<'a, 'b> {
                 .collect();
         }
         let aggregator = self.aggregator;
-        parallel::map(&self.doc_sets(&all), Duration::ZERO, |docs| {
-            match (&sub.kind, values) {
-                (_, Some(values)) => {
-                    let (doc_count, totals) = aggregator.measure(docs, &self.metrics);
-                    figure(
-                        Measured {
-                            fields: &self.metrics,
-                            doc_count,
-                            totals: &totals,
-                        }
-                        .stats(values),
-                    )
-                }
-                (AggregationKind::Cardinality(values), _) => {
-                    aggregator.cardinality(docs, values) as f64
-                }
-                (AggregationKind::Filter(query), _) => {
-                    aggregator.count(&aggregator.narrowed(docs, query)) as f64
-                }
-                _ => unreachable!("the parser only orders by a metric or a filter"),
+        parallel::map(&self.doc_sets(&all), Duration::ZERO, |docs| match (&sub.kind, values) {
+            (_, Some(values)) => {
+                let (doc_count, totals) = aggregator.measure(docs, &self.metrics);
+                figure(Measured { fields: &self.metrics, doc_count, totals: &totals }.stats(values))
             }
+            (AggregationKind::Cardinality(values), _) => {
+                aggregator.cardinality(docs, values) as f64
+            }
+            (AggregationKind::Filter(query), _) => {
+                aggregator.count(&aggregator.narrowed(docs, query)) as f64
+            }
+            _ => unreachable!("the parser only orders by a metric or a filter"),
         })
     }
 
     fn measured(&self, at: usize) -> Option<Measured<'_>> {
         let totals = &self.groups.totals.as_ref()?[at * self.metrics.len()..][..self.metrics.len()];
-        Some(Measured {
-            fields: &self.metrics,
-            doc_count: self.groups.counts[at],
-            totals,
-        })
+        Some(Measured { fields: &self.metrics, doc_count: self.groups.counts[at], totals })
     }
 
     /// The chosen buckets with their sub-aggregations, each under the key that `key_of` gives it.
@@ -240,11 +173,8 @@ impl<'a, 'b> Buckets<'a, 'b> {
         self.aggregator.reserve(chosen.len())?;
         let known =
             |sub: &Aggregation| self.groups.totals.is_some() && metric_values(&sub.kind).is_some();
-        let bucket = |at: usize, subs| Bucket {
-            key: key_of(at),
-            doc_count: self.groups.counts[at],
-            subs,
-        };
+        let bucket =
+            |at: usize, subs| Bucket { key: key_of(at), doc_count: self.groups.counts[at], subs };
         if self.subs.iter().all(known) {
             let results = |at| {
                 self.subs
@@ -254,21 +184,11 @@ impl<'a, 'b> Buckets<'a, 'b> {
             };
             return Ok(chosen.iter().map(|&at| bucket(at, results(at))).collect());
         }
-        let with_docs = chosen
-            .iter()
-            .copied()
-            .zip(self.doc_sets(chosen))
-            .collect_vec();
+        let with_docs = chosen.iter().copied().zip(self.doc_sets(chosen)).collect_vec();
         let evaluate = |(at, docs): &(usize, DocSet<'a>)| {
-            Ok(bucket(
-                *at,
-                self.aggregator
-                    .evaluate(docs, self.subs, self.measured(*at))?,
-            ))
+            Ok(bucket(*at, self.aggregator.evaluate(docs, self.subs, self.measured(*at))?))
         };
-        parallel::map(&with_docs, Duration::ZERO, evaluate)
-            .into_iter()
-            .collect()
+        parallel::map(&with_docs, Duration::ZERO, evaluate).into_iter().collect()
     }
 
     /// The documents of each chosen bucket, from its term's postings or else from one more pass.
@@ -282,15 +202,10 @@ impl<'a, 'b> Buckets<'a, 'b> {
             };
             return chosen.iter().map(docs_of).collect();
         }
-        let occupied = chosen
-            .iter()
-            .enumerate()
-            .filter(|&(_, &at)| self.groups.counts[at] > 0);
+        let occupied = chosen.iter().enumerate().filter(|&(_, &at)| self.groups.counts[at] > 0);
         let partition = Partition {
             coder: self.coder,
-            places: occupied
-                .map(|(nth, &at)| (self.groups.codes[at], nth))
-                .collect(),
+            places: occupied.map(|(nth, &at)| (self.groups.codes[at], nth)).collect(),
         };
         let mut doc_sets: Vec<DocSet> = chosen.iter().map(|_| DocSet::new([])).collect();
         if partition.places.is_empty() {
@@ -302,21 +217,14 @@ impl<'a, 'b> Buckets<'a, 'b> {
                 (partition.new_state(), Scan::new(self.aggregator.switches));
             descend(&partition, &mut state, part, part.segment.root(), &mut scan);
             self.aggregator.record(scan.work);
-            let lists = state
-                .0
-                .into_iter()
-                .enumerate()
-                .filter(|(_, docs)| !docs.is_empty());
+            let lists = state.0.into_iter().enumerate().filter(|(_, docs)| !docs.is_empty());
             let part = |docs| Part {
                 segment: part.segment,
                 filter: Filter::docs(DocList::new(docs, Vec::new())),
             };
             lists.map(|(nth, docs)| (nth, part(docs))).collect_vec()
         });
-        divided
-            .into_iter()
-            .flatten()
-            .for_each(|(nth, part)| doc_sets[nth].parts.push(part));
+        divided.into_iter().flatten().for_each(|(nth, part)| doc_sets[nth].parts.push(part));
         doc_sets
     }
 }
@@ -360,9 +268,6 @@ impl Visitor for Partition<'_> {
     }
 
     fn new_state(&self) -> Self::State {
-        (
-            vec![Vec::new(); self.places.values().max().map_or(0, |last| last + 1)],
-            Rows::default(),
-        )
+        (vec![Vec::new(); self.places.values().max().map_or(0, |last| last + 1)], Rows::default())
     }
 }

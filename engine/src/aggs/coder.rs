@@ -40,10 +40,7 @@ pub struct Rows {
 impl<'a> Coder<'a> {
     /// `digits` has a radix of at most 2^64.
     pub fn single(digits: Digits<'a>) -> Self {
-        Self {
-            radix: digits.radix,
-            stages: vec![Stage::Append(Box::new(digits))],
-        }
+        Self { radix: digits.radix, stages: vec![Stage::Append(Box::new(digits))] }
     }
 
     /// The source, if there is just one.
@@ -102,10 +99,7 @@ impl Rows {
         // A radix of 2^64 becomes 0 here, but then every code so far is 0 as well.
         let radix = digits.radix as u64;
         let source = digits.in_segment(segment);
-        let Some(source) = source
-            .as_ref()
-            .filter(|source| !source.column.is_multi_valued())
-        else {
+        let Some(source) = source.as_ref().filter(|source| !source.column.is_multi_valued()) else {
             self.spare_docs.clear();
             self.spare_codes.clear();
             for (at, &doc) in self.docs.iter().enumerate() {
@@ -118,8 +112,7 @@ impl Rows {
                 own.extend(digits.missing.filter(|_| own.is_empty()));
                 let before = self.codes.get(at).map_or(0, |code| code * radix);
                 self.spare_docs.extend(own.iter().map(|_| doc));
-                self.spare_codes
-                    .extend(own.iter().map(|digit| before + digit));
+                self.spare_codes.extend(own.iter().map(|digit| before + digit));
             }
             std::mem::swap(&mut self.docs, &mut self.spare_docs);
             return std::mem::swap(&mut self.codes, &mut self.spare_codes);
@@ -127,8 +120,7 @@ impl Rows {
 
         if let (Some(present), None) = (source.column.present(), digits.missing) {
             let mut docs = self.docs.iter();
-            self.codes
-                .retain(|_| docs.next().is_some_and(|&doc| has_bit(present, doc)));
+            self.codes.retain(|_| docs.next().is_some_and(|&doc| has_bit(present, doc)));
             self.docs.retain(|&doc| has_bit(present, doc));
             if self.docs.is_empty() {
                 return;
@@ -137,11 +129,7 @@ impl Rows {
         source.gather(&self.docs, &mut self.spare_codes);
         if let (Some(present), Some(missing)) = (source.column.present(), digits.missing) {
             for (digit, &doc) in self.spare_codes.iter_mut().zip(&self.docs) {
-                *digit = if has_bit(present, doc) {
-                    *digit
-                } else {
-                    missing
-                };
+                *digit = if has_bit(present, doc) { *digit } else { missing };
             }
         }
         self.spare_codes
@@ -159,16 +147,10 @@ impl<'a> Aggregator<'a> {
         docs: &DocSet,
         sources: impl IntoIterator<Item = Digits<'a>>,
     ) -> Coder<'a> {
-        let mut coder = Coder {
-            stages: Vec::new(),
-            radix: 1,
-        };
+        let mut coder = Coder { stages: Vec::new(), radix: 1 };
         for mut digits in sources {
             let overflows = |coder: &Coder, digits: &Digits| {
-                coder
-                    .radix
-                    .checked_mul(digits.radix)
-                    .is_none_or(|radix| radix > CODES)
+                coder.radix.checked_mul(digits.radix).is_none_or(|radix| radix > CODES)
             };
             if overflows(&coder, &digits) && digits.can_be_ranked() {
                 let distinct = self.distinct_keys(docs, &digits.values);
@@ -190,9 +172,7 @@ impl<'a> Aggregator<'a> {
         let coder = Coder::single(Digits::terms(self.index, docs, values));
         let mut codes = self.group(docs, &coder, &MetricFields::default()).codes;
         let digits = coder.only_source().expect("the coder has one source");
-        codes
-            .iter_mut()
-            .for_each(|code| *code = digits.label(*code));
+        codes.iter_mut().for_each(|code| *code = digits.label(*code));
         codes
     }
 }

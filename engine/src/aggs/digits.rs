@@ -41,16 +41,12 @@ impl<'a> Digits<'a> {
     pub fn terms(index: &'a IndexData, docs: &DocSet, values: &Values) -> Self {
         let encoding = index.encoding(values.field, values.missing.as_ref());
         if encoding == Encoding::Ordinal {
-            let stand_in = values
-                .missing
-                .as_ref()
-                .map(|missing| index.seek_term(values.field, missing));
+            let stand_in =
+                values.missing.as_ref().map(|missing| index.seek_term(values.field, missing));
             let gap = stand_in.and_then(Result::err);
             let terms = u128::from(values.field.map_or(0, |field| index.term_counts[field]));
             let missing = stand_in.map(|place| place.unwrap_or_else(|gap| gap));
-            let scale = Scale::Ordinals {
-                gap: gap.unwrap_or(u64::MAX),
-            };
+            let scale = Scale::Ordinals { gap: gap.unwrap_or(u64::MAX) };
             return Self::new(
                 index,
                 values,
@@ -61,10 +57,7 @@ impl<'a> Digits<'a> {
             );
         }
         let keys = Self::key_bounds(index, docs, values).unwrap_or(KeyRange::only(0));
-        let missing = values
-            .missing
-            .as_ref()
-            .map(|missing| encoding.key(missing) - keys.low);
+        let missing = values.missing.as_ref().map(|missing| encoding.key(missing) - keys.low);
         Self::new(
             index,
             values,
@@ -78,10 +71,7 @@ impl<'a> Digits<'a> {
     /// A bucket for each label of `steps`, which is a key in `labels`.
     pub fn steps(index: &'a IndexData, values: &Values, steps: Steps, labels: Encoding) -> Self {
         let encoding = index.encoding(values.field, values.missing.as_ref());
-        let missing = values
-            .missing
-            .as_ref()
-            .map(|missing| steps.bucket_of(encoding.key(missing)));
+        let missing = values.missing.as_ref().map(|missing| steps.bucket_of(encoding.key(missing)));
         let radix = steps.labels.len() as u128;
         Self::new(index, values, Scale::Steps(steps), labels, missing, radix)
     }
@@ -109,14 +99,8 @@ impl<'a> Digits<'a> {
     /// Encloses the numeric keys of `docs` and the stand-in for missing ones.
     pub fn key_bounds(index: &IndexData, docs: &DocSet, values: &Values) -> Option<KeyRange> {
         let encoding = index.encoding(values.field, values.missing.as_ref());
-        let stand_in = values
-            .missing
-            .as_ref()
-            .map(|missing| KeyRange::only(encoding.key(missing)));
-        docs.key_bounds(values.field)
-            .into_iter()
-            .chain(stand_in)
-            .reduce(KeyRange::hull)
+        let stand_in = values.missing.as_ref().map(|missing| KeyRange::only(encoding.key(missing)));
+        docs.key_bounds(values.field).into_iter().chain(stand_in).reduce(KeyRange::hull)
     }
 
     /// Gives documents without a value a null bucket before all others if asked, then applies `order`.
@@ -127,12 +111,8 @@ impl<'a> Digits<'a> {
             Order::Desc => (u64::MAX, (self.radix - u128::from(with_null)) as u64),
         };
         // The null takes the place just before 0.
-        self.missing = if with_null {
-            Some(u64::MAX)
-        } else {
-            self.missing
-        }
-        .map(|place| self.digit(place));
+        self.missing =
+            if with_null { Some(u64::MAX) } else { self.missing }.map(|place| self.digit(place));
         self
     }
 
@@ -145,11 +125,7 @@ impl<'a> Digits<'a> {
     pub fn ranked(self, distinct: &[u64]) -> Self {
         let steps = Steps::holding(distinct, &|key| (key, key));
         let with_null = self.missing.is_some() && self.values.missing.is_none();
-        let order = if self.flip == 0 {
-            Order::Asc
-        } else {
-            Order::Desc
-        };
+        let order = if self.flip == 0 { Order::Asc } else { Order::Desc };
         Self::steps(self.index, &self.values, steps, self.encoding).arranged(with_null, order)
     }
 
@@ -193,10 +169,7 @@ impl<'a> Digits<'a> {
         match self.scale {
             Scale::Ordinals { .. } => {
                 // A field without a single term still has a digit, which no document gets.
-                let field = self
-                    .values
-                    .field
-                    .filter(|&field| self.index.term_counts[field] > 0)?;
+                let field = self.values.field.filter(|&field| self.index.term_counts[field] > 0)?;
                 Some(self.index.scalar(field, self.label(digit)))
             }
             _ => Some(self.encoding.scalar(self.label(digit))),
@@ -249,9 +222,9 @@ impl SegmentDigits<'_> {
                 slots.gather(docs, out, |key| digit(self.ordinal_place(key, *gap)))
             }
             Scale::Offset(keys) => slots.gather(docs, out, |key| digit(key.wrapping_sub(keys.low))),
-            &Scale::Steps(Steps {
-                even: Some(even), ..
-            }) => slots.gather(docs, out, |key| digit(even.bucket_of(key))),
+            &Scale::Steps(Steps { even: Some(even), .. }) => {
+                slots.gather(docs, out, |key| digit(even.bucket_of(key)))
+            }
             Scale::Steps(steps) => slots.gather(docs, out, |key| digit(steps.bucket_of(key))),
         }
     }

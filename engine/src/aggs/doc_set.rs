@@ -27,24 +27,17 @@ pub struct Part<'a> {
 
 impl<'a> DocSet<'a> {
     pub fn new(parts: impl IntoIterator<Item = (&'a Segment, Filter<'a>)>) -> Self {
-        let parts = parts
-            .into_iter()
-            .filter(|(_, filter)| !matches!(filter, Filter::None));
-        Self {
-            parts: parts
-                .map(|(segment, filter)| Part { segment, filter })
-                .collect(),
-        }
+        let parts = parts.into_iter().filter(|(_, filter)| !matches!(filter, Filter::None));
+        Self { parts: parts.map(|(segment, filter)| Part { segment, filter }).collect() }
     }
 
     /// The documents that also match the filter that `narrower` gives for their segment.
     pub fn and(&self, narrower: impl Fn(&'a Segment) -> Filter<'a>) -> Self {
-        Self::new(self.parts.iter().map(|part| {
-            (
-                part.segment,
-                Filter::and([part.filter.clone(), narrower(part.segment)]),
-            )
-        }))
+        Self::new(
+            self.parts.iter().map(|part| {
+                (part.segment, Filter::and([part.filter.clone(), narrower(part.segment)]))
+            }),
+        )
     }
 
     /// At least the number of documents.
@@ -113,9 +106,7 @@ pub fn descend<V: Visitor>(
         Cover::None => scan.skipped(span),
         cover if visitor.settle(state, part, span, cover, scan) => {}
         _ if span.is_block() => visitor.read(state, part, span, scan),
-        _ => span
-            .children()
-            .for_each(|child| descend(visitor, state, part, child, scan)),
+        _ => span.children().for_each(|child| descend(visitor, state, part, child, scan)),
     }
 }
 
@@ -127,14 +118,7 @@ impl Aggregator<'_> {
         let mut tasks = Vec::new();
         for part in &docs.parts {
             if !visitor.rewrite(&mut state, part, &mut scan) {
-                divide(
-                    visitor,
-                    &mut state,
-                    part,
-                    part.segment.root(),
-                    &mut scan,
-                    &mut tasks,
-                );
+                divide(visitor, &mut state, part, part.segment.root(), &mut scan, &mut tasks);
             }
         }
         let states = parallel::fold(
@@ -171,8 +155,6 @@ fn divide<'p, 'a, V: Visitor>(
     match part.filter.cover(span, scan) {
         Cover::None => scan.skipped(span),
         Cover::All if visitor.settle(state, part, span, Cover::All, scan) => {}
-        _ => span
-            .children()
-            .for_each(|child| divide(visitor, state, part, child, scan, tasks)),
+        _ => span.children().for_each(|child| divide(visitor, state, part, child, scan, tasks)),
     }
 }

@@ -23,13 +23,10 @@ impl<'a> Aggregator<'a> {
         self.filtered_buckets(ranges, subs, |range| {
             let keys = encoding.half_open(range.from, range.to);
             let stand_in = values.missing.as_ref().map(|missing| encoding.key(missing));
-            let takes_missing = keys
-                .zip(stand_in)
-                .is_some_and(|(keys, key)| keys.contains(key));
+            let takes_missing = keys.zip(stand_in).is_some_and(|(keys, key)| keys.contains(key));
             docs.and(|segment| {
-                let within = values
-                    .field
-                    .map(|field| Filter::range(segment, field, keys, self.switches));
+                let within =
+                    values.field.map(|field| Filter::range(segment, field, keys, self.switches));
                 let without =
                     takes_missing.then(|| Filter::exists(segment.column(values.field)).negated());
                 Filter::at_least(1, within.into_iter().chain(without))
@@ -54,10 +51,8 @@ impl<'a> Aggregator<'a> {
         subs: &[Aggregation],
     ) -> Result<AggregationResult, Stopped> {
         let queries = || filters.iter().map(|(_, query)| query);
-        let buckets: Vec<Option<&Query>> = queries()
-            .map(Some)
-            .chain(with_other.then_some(None))
-            .collect();
+        let buckets: Vec<Option<&Query>> =
+            queries().map(Some).chain(with_other.then_some(None)).collect();
         self.reserve(buckets.len())?;
         self.filtered_buckets(&buckets, subs, |bucket| match bucket {
             Some(query) => self.narrowed(docs, query),
@@ -82,16 +77,8 @@ impl<'a> Aggregator<'a> {
         let bucket = |bucket: &T| {
             let docs = docs_of(bucket);
             let (doc_count, totals) = self.measure(&docs, &fields);
-            let measured = Measured {
-                fields: &fields,
-                doc_count,
-                totals: &totals,
-            };
-            let docs = if doc_count == 0 {
-                DocSet::new([])
-            } else {
-                docs
-            };
+            let measured = Measured { fields: &fields, doc_count, totals: &totals };
+            let docs = if doc_count == 0 { DocSet::new([]) } else { docs };
             Ok(Bucket {
                 key: Vec::new(),
                 doc_count,

@@ -71,56 +71,33 @@ impl Aggregator<'_> {
     ) -> Groups {
         // What will be tallied: documents, or the distinct values of a segment that is rewritten.
         let entries = |part: &Part| {
-            let source = coder
-                .only_source()
-                .filter(|_| metrics.is_empty() && self.switches.filter_rewrite);
+            let source =
+                coder.only_source().filter(|_| metrics.is_empty() && self.switches.filter_rewrite);
             let field = source
                 .and_then(|digits| digits.values.field)
                 .filter(|&field| part.whole_range(field).is_some());
-            let summary = part
-                .segment
-                .column(field)
-                .and_then(|column| column.summary.as_ref());
+            let summary = part.segment.column(field).and_then(|column| column.summary.as_ref());
             summary.map_or(part.size_hint(), |summary| summary.distinct() as u64)
         };
         let entries: u64 = docs.parts.iter().map(entries).sum();
         let bytes = (size_of::<u64>() + metrics.len() * size_of::<Totals>()) as u128;
-        let entries = if page.is_some() {
-            entries.min(1 << 14)
-        } else {
-            entries
-        };
+        let entries = if page.is_some() { entries.min(1 << 14) } else { entries };
         let dense = coder.radix <= FEW_CODES.max(4 * u128::from(entries))
             && coder.radix * bytes <= MAX_DENSE_BYTES;
         let none = MetricFields::default();
         let tallies = self.visit(
             docs,
-            &Grouper {
-                page,
-                coder,
-                metrics: if dense { metrics } else { &none },
-                dense,
-            },
+            &Grouper { page, coder, metrics: if dense { metrics } else { &none }, dense },
         );
-        if dense {
-            from_arrays(tallies, metrics.len())
-        } else {
-            from_lists(tallies)
-        }
+        if dense { from_arrays(tallies, metrics.len()) } else { from_lists(tallies) }
     }
 }
 
 fn from_arrays(mut tallies: Vec<Tally>, metrics: usize) -> Groups {
     let mut all = tallies.pop().expect("the calling thread has a tally");
     for other in tallies {
-        all.counts
-            .iter_mut()
-            .zip(other.counts)
-            .for_each(|(count, more)| *count += more);
-        all.totals
-            .iter_mut()
-            .zip(other.totals)
-            .for_each(|(totals, more)| totals.merge(&more));
+        all.counts.iter_mut().zip(other.counts).for_each(|(count, more)| *count += more);
+        all.totals.iter_mut().zip(other.totals).for_each(|(totals, more)| totals.merge(&more));
     }
     let radix = all.counts.len();
     // Moves the occupied buckets to the front, with no branch to mispredict.
@@ -138,11 +115,7 @@ fn from_arrays(mut tallies: Vec<Tally>, metrics: usize) -> Groups {
             totals.extend_from_slice(&all.totals[code as usize * metrics..][..metrics])
         });
     }
-    Groups {
-        codes,
-        counts,
-        totals: Some(totals),
-    }
+    Groups { codes, counts, totals: Some(totals) }
 }
 
 fn from_lists(mut tallies: Vec<Tally>) -> Groups {
@@ -158,10 +131,7 @@ fn from_lists(mut tallies: Vec<Tally>) -> Groups {
     }
     // Each segment added a sorted run, which a stable sort only has to merge.
     all.counted.sort_by_key(|&(code, _)| code);
-    let runs = all
-        .listed
-        .chunk_by(u64::eq)
-        .map(|run| (run[0], run.len() as u64));
+    let runs = all.listed.chunk_by(u64::eq).map(|run| (run[0], run.len() as u64));
     let mut groups = Groups::default();
     for (code, count) in runs.merge_by(all.counted, |left, right| left.0 <= right.0) {
         match groups.counts.last_mut() {
@@ -179,11 +149,7 @@ impl Visitor for Grouper<'_> {
     type State = Tally;
 
     fn new_state(&self) -> Tally {
-        let codes = if self.dense {
-            self.coder.radix as usize
-        } else {
-            0
-        };
+        let codes = if self.dense { self.coder.radix as usize } else { 0 };
         Tally {
             counts: vec![0; codes],
             totals: vec![Totals::EMPTY; codes * self.metrics.len()],
@@ -223,15 +189,10 @@ impl Visitor for Grouper<'_> {
                     );
                 }
             }
-            if let Some(code) = digits
-                .missing
-                .filter(|_| part.filter.confines(source.field).is_none())
+            if let Some(code) =
+                digits.missing.filter(|_| part.filter.confines(source.field).is_none())
             {
-                self.add(
-                    tally,
-                    code,
-                    (part.segment.docs - source.column.whole.docs).into(),
-                );
+                self.add(tally, code, (part.segment.docs - source.column.whole.docs).into());
             }
             Some(())
         };
@@ -268,9 +229,7 @@ impl Visitor for Grouper<'_> {
             scan.skipped(span);
             return true;
         };
-        let Some(count) = self
-            .metrics
-            .settle(self.totals_of(tally, code), part, span, cover, scan)
+        let Some(count) = self.metrics.settle(self.totals_of(tally, code), part, span, cover, scan)
         else {
             return false;
         };
@@ -280,26 +239,18 @@ impl Visitor for Grouper<'_> {
     }
 
     fn read(&self, tally: &mut Tally, part: &Part, block: Span, scan: &mut Scan) {
-        let source = self
-            .coder
-            .only_source()
-            .and_then(|digits| digits.in_segment(part.segment));
+        let source = self.coder.only_source().and_then(|digits| digits.in_segment(part.segment));
         if source.is_some_and(|source| self.read_by_masks(tally, part, &source, block, scan)) {
             return;
         }
         self.coder.rows(part, block, &mut tally.rows, scan);
         let Rows { docs, codes, .. } = &tally.rows;
         if self.dense {
-            codes
-                .iter()
-                .for_each(|&code| tally.counts[code as usize] += 1);
-            self.metrics
-                .add_rows(&mut tally.totals, part.segment, docs, codes, scan);
+            codes.iter().for_each(|&code| tally.counts[code as usize] += 1);
+            self.metrics.add_rows(&mut tally.totals, part.segment, docs, codes, scan);
         } else if let Some(page) = self.page {
             let wanted = page.first..=tally.last.unwrap_or(u64::MAX);
-            tally
-                .listed
-                .extend(codes.iter().filter(|code| wanted.contains(code)));
+            tally.listed.extend(codes.iter().filter(|code| wanted.contains(code)));
             tally.trim(page);
         } else {
             tally.listed.extend_from_slice(codes);
@@ -314,10 +265,7 @@ impl Tally {
             return;
         }
         self.listed.sort_unstable();
-        let runs = self
-            .listed
-            .chunk_by(u64::eq)
-            .map(|run| (run[0], run.len() as u64));
+        let runs = self.listed.chunk_by(u64::eq).map(|run| (run[0], run.len() as u64));
         let before = self.counted.len();
         self.counted.extend(runs.take(page.size));
         if self.counted.len() - before == page.size {
@@ -388,8 +336,7 @@ impl Grouper<'_> {
         let count = mask.count();
         if count > 0 {
             self.add(tally, code, count.into());
-            self.metrics
-                .add_mask(self.totals_of(tally, code), part.segment, block, mask, scan);
+            self.metrics.add_mask(self.totals_of(tally, code), part.segment, block, mask, scan);
         }
     }
 

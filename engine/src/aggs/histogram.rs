@@ -44,17 +44,9 @@ pub fn numeric_bucketing(encoding: Encoding, interval: f64, offset: f64) -> impl
     move |key| {
         let start = |key| round(encoding.float(key), interval, offset);
         let own = start(key);
-        let past = first_key(
-            KeyRange {
-                low: key,
-                ..encoding.domain()
-            },
-            |later| start(later) > own,
-        );
-        (
-            tantivy::f64_to_u64(own),
-            past.map_or(u64::MAX, |past| past - 1),
-        )
+        let past =
+            first_key(KeyRange { low: key, ..encoding.domain() }, |later| start(later) > own);
+        (tantivy::f64_to_u64(own), past.map_or(u64::MAX, |past| past - 1))
     }
 }
 
@@ -102,14 +94,8 @@ impl<'a> Aggregator<'a> {
             ),
             fill,
         };
-        self.fill_and_order(
-            docs,
-            &histogram.values,
-            &date_bucketing(&rounder),
-            shape,
-            subs,
-        )
-        .map(AggregationResult::Buckets)
+        self.fill_and_order(docs, &histogram.values, &date_bucketing(&rounder), shape, subs)
+            .map(AggregationResult::Buckets)
     }
 
     pub(super) fn histogram(
@@ -127,22 +113,15 @@ impl<'a> Aggregator<'a> {
             ..
         } = histogram;
         let fill = |occupied: Option<KeyRange>| {
-            let occupied = occupied.map(|keys| {
-                (
-                    Encoding::Float.float(keys.low),
-                    Encoding::Float.float(keys.high),
-                )
-            });
+            let occupied = occupied
+                .map(|keys| (Encoding::Float.float(keys.low), Encoding::Float.float(keys.high)));
             let first = occupied
                 .map(|(first, _)| first)
                 .into_iter()
                 .chain(extended.min.map(|min| round(min, interval, offset)))
                 .reduce(f64::min);
-            let last = occupied
-                .map(|(_, last)| last)
-                .into_iter()
-                .chain(extended.max)
-                .reduce(f64::max);
+            let last =
+                occupied.map(|(_, last)| last).into_iter().chain(extended.max).reduce(f64::max);
             let Some((first, last)) = first.zip(last) else {
                 return Some(Vec::new());
             };
@@ -170,8 +149,7 @@ impl<'a> Aggregator<'a> {
                 hard.max.is_some_and(|max| unshifted(key) > max)
             });
             let high = past.map_or(Some(encoding.domain().high), |past| {
-                past.checked_sub(1)
-                    .filter(|&high| high >= encoding.domain().low)
+                past.checked_sub(1).filter(|&high| high >= encoding.domain().low)
             });
             low.zip(high)
                 .filter(|(low, high)| low <= high)
@@ -184,8 +162,7 @@ impl<'a> Aggregator<'a> {
             allowed,
             fill,
         };
-        self.fill_and_order(docs, values, &bucketing, shape, subs)
-            .map(AggregationResult::Buckets)
+        self.fill_and_order(docs, values, &bucketing, shape, subs).map(AggregationResult::Buckets)
     }
 
     pub(super) fn auto_date_histogram(
@@ -207,12 +184,7 @@ impl<'a> Aggregator<'a> {
         let by_unit = date_bucketing(&rounder);
         let bucketing = |key| {
             let (unit_start, last) = by_unit(key);
-            (
-                starts[starts
-                    .partition_point(|&start| start <= unit_start)
-                    .saturating_sub(1)],
-                last,
-            )
+            (starts[starts.partition_point(|&start| start <= unit_start).saturating_sub(1)], last)
         };
         let steps = Steps::covering(keys, MAX_STEPS, &bucketing).ok_or(Stopped::TooManyBuckets)?;
         let shape = Shape {
@@ -223,11 +195,7 @@ impl<'a> Aggregator<'a> {
             fill: |_| Some(starts.clone()),
         };
         let buckets = self.buckets_of_steps(docs, &histogram.values, steps, shape, subs)?;
-        Ok(AggregationResult::AutoBuckets {
-            buckets,
-            unit,
-            multiple,
-        })
+        Ok(AggregationResult::AutoBuckets { buckets, unit, multiple })
     }
 
     /// A table of every bucket that the values of `docs` could be in, if that is not too long.
@@ -266,8 +234,7 @@ impl<'a> Aggregator<'a> {
     ) -> Result<Vec<Bucket>, Stopped> {
         let shows_every_bucket = shape.min_doc_count == 0 && shape.allowed == Some(KeyRange::ALL);
         let steps = if shows_every_bucket && docs.size_hint() >= MAX_STEPS as u64 {
-            self.covering_steps(docs, values, bucketing)
-                .ok_or(Stopped::TooManyBuckets)?
+            self.covering_steps(docs, values, bucketing).ok_or(Stopped::TooManyBuckets)?
         } else {
             self.steps(docs, values, bucketing)
         };
@@ -298,10 +265,7 @@ impl<'a> Aggregator<'a> {
             let occupied = listed
                 .first()
                 .zip(listed.last())
-                .map(|(first, last)| KeyRange {
-                    low: first.0,
-                    high: last.0,
-                });
+                .map(|(first, last)| KeyRange { low: first.0, high: last.0 });
             let empty = (shape.fill)(occupied)
                 .ok_or(Stopped::TooManyBuckets)?
                 .into_iter()
@@ -324,32 +288,18 @@ fn choose_interval(
     histogram: &AutoDateHistogram,
     keys: KeyRange,
 ) -> Option<(CalendarUnit, u32, Vec<u64>)> {
-    let rungs = AUTO_INTERVALS
-        .iter()
-        .filter(|(unit, _)| *unit >= histogram.minimum_unit);
+    let rungs = AUTO_INTERVALS.iter().filter(|(unit, _)| *unit >= histogram.minimum_unit);
     rungs.copied().find_map(|(unit, multiples)| {
         let rounder = Rounder::new(DateInterval::Calendar(unit), &histogram.zone, 0);
         let [first, last] = [keys.low, keys.high]
             .map(|key| rounder.round_without_offset(Encoding::Signed.int(key)));
         let greatest = *multiples.last()?;
         // The coarsest interval is taken however many buckets it makes.
-        let most = if unit == CalendarUnit::Year {
-            MAX_BUCKETS
-        } else {
-            histogram.buckets
-        };
+        let most = if unit == CalendarUnit::Year { MAX_BUCKETS } else { histogram.buckets };
         let units =
             rounder.buckets_between(first.min(last), first.max(last), most * greatest as usize)?;
         let fits = |multiple: &u32| units.len().div_ceil(*multiple as usize) <= histogram.buckets;
         let multiple = multiples.iter().copied().find(fits).unwrap_or(greatest);
-        Some((
-            unit,
-            multiple,
-            units
-                .into_iter()
-                .step_by(multiple as usize)
-                .map(date_key)
-                .collect(),
-        ))
+        Some((unit, multiple, units.into_iter().step_by(multiple as usize).map(date_key).collect()))
     })
 }

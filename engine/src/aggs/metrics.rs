@@ -35,9 +35,7 @@ pub fn metric_values(kind: &AggregationKind) -> Option<&Values> {
 impl MetricFields {
     pub fn of(aggregations: &[Aggregation], index: &IndexData) -> Self {
         let mut fields = Vec::new();
-        for values in aggregations
-            .iter()
-            .filter_map(|aggregation| metric_values(&aggregation.kind))
+        for values in aggregations.iter().filter_map(|aggregation| metric_values(&aggregation.kind))
         {
             if !fields.iter().any(|&(field, _)| field == values.field) {
                 fields.push((values.field, index.encoding(values.field, None)));
@@ -78,9 +76,7 @@ impl MetricFields {
             return Some(part.filter.count(span, u64::MAX, scan));
         }
         if cover != Cover::All
-            || self
-                .columns(part.segment)
-                .any(|(_, column, _)| scan.entry(column, span).is_none())
+            || self.columns(part.segment).any(|(_, column, _)| scan.entry(column, span).is_none())
         {
             return None;
         }
@@ -141,10 +137,7 @@ impl Visitor for MetricFields {
     }
 
     fn rewrite(&self, (count, _): &mut Self::State, part: &Part, scan: &mut Scan) -> bool {
-        let known = self
-            .is_empty()
-            .then(|| part.filter.known_count(scan))
-            .flatten();
+        let known = self.is_empty().then(|| part.filter.known_count(scan)).flatten();
         known.map(|known| *count += u64::from(known)).is_some()
     }
 
@@ -156,9 +149,7 @@ impl Visitor for MetricFields {
         cover: Cover,
         scan: &mut Scan,
     ) -> bool {
-        self.settle(totals, part, span, cover, scan)
-            .map(|settled| *count += settled)
-            .is_some()
+        self.settle(totals, part, span, cover, scan).map(|settled| *count += settled).is_some()
     }
 
     fn read(&self, (count, totals): &mut Self::State, part: &Part, block: Span, scan: &mut Scan) {
@@ -186,11 +177,7 @@ impl Measured<'_> {
                 encoding = Encoding::for_literal(Some(missing));
             }
             // Only `value_count` reads terms, and any key will do for a count.
-            let key = if encoding == Encoding::Ordinal {
-                0
-            } else {
-                encoding.key(missing)
-            };
+            let key = if encoding == Encoding::Ordinal { 0 } else { encoding.key(missing) };
             totals.add_repeated(key, self.doc_count - totals.docs, encoding);
         }
         let (keys, sum) = (totals.keys(), totals.sum(encoding));
@@ -221,16 +208,10 @@ impl Aggregator<'_> {
     pub(super) fn measure(&self, docs: &DocSet, fields: &MetricFields) -> (u64, Vec<Totals>) {
         let merge = |(count, mut totals): (u64, Vec<Totals>),
                      (more, others): (u64, Vec<Totals>)| {
-            totals
-                .iter_mut()
-                .zip(&others)
-                .for_each(|(totals, other)| totals.merge(other));
+            totals.iter_mut().zip(&others).for_each(|(totals, other)| totals.merge(other));
             (count + more, totals)
         };
-        self.visit(docs, fields)
-            .into_iter()
-            .reduce(merge)
-            .expect("the calling thread has a state")
+        self.visit(docs, fields).into_iter().reduce(merge).expect("the calling thread has a state")
     }
 
     pub(super) fn count(&self, docs: &DocSet) -> u64 {
@@ -241,10 +222,7 @@ impl Aggregator<'_> {
     pub(super) fn extremes(&self, docs: &DocSet, values: &Values) -> Option<KeyRange> {
         let encoding = self.index.encoding(values.field, values.missing.as_ref());
         let found = if self.switches.skip_index {
-            let mut search = Extremes {
-                found: None,
-                scan: Scan::new(self.switches),
-            };
+            let mut search = Extremes { found: None, scan: Scan::new(self.switches) };
             let columns = || {
                 docs.parts
                     .iter()
@@ -259,9 +237,7 @@ impl Aggregator<'_> {
             self.record(search.scan.work);
             search.found
         } else {
-            self.measure(docs, &MetricFields(vec![(values.field, encoding)]))
-                .1[0]
-                .keys()
+            self.measure(docs, &MetricFields(vec![(values.field, encoding)])).1[0].keys()
         };
         let without = |_: &_| {
             self.count(&docs.and(|segment| {
@@ -294,11 +270,7 @@ impl Extremes {
     fn visit(&mut self, part: &Part, column: &Column, span: Span, end: End) {
         let could_improve = |held: KeyRange| {
             self.found.is_none_or(|found| {
-                if end == End::Low {
-                    held.low < found.low
-                } else {
-                    held.high > found.high
-                }
+                if end == End::Low { held.low < found.low } else { held.high > found.high }
             })
         };
         let entry = self.scan.entry(column, span);
@@ -310,14 +282,10 @@ impl Extremes {
             (Cover::All, Some(entry)) => entry.keys(),
             _ if span.is_block() => {
                 let mask = part.filter.mask(span, &mut self.scan);
-                column
-                    .totals(span, &mask, Encoding::Unsigned, &mut self.scan)
-                    .keys()
+                column.totals(span, &mask, Encoding::Unsigned, &mut self.scan).keys()
             }
             _ if end == End::Low => {
-                return span
-                    .children()
-                    .for_each(|child| self.visit(part, column, child, end));
+                return span.children().for_each(|child| self.visit(part, column, child, end));
             }
             _ => {
                 return span

@@ -80,12 +80,7 @@ impl<'a> Aggregator<'a> {
         if self.is_late() {
             return Err(Stopped::Deadline);
         }
-        Ok((
-            results,
-            self.work
-                .into_inner()
-                .expect("nothing panics under this lock"),
-        ))
+        Ok((results, self.work.into_inner().expect("nothing panics under this lock")))
     }
 
     fn matching(&self, query: &Query) -> DocSet<'a> {
@@ -110,17 +105,10 @@ impl<'a> Aggregator<'a> {
             Some(measured) => measured,
             None => {
                 let fields = MetricFields::of(aggregations, self.index);
-                let (count, totals) = if fields.is_empty() {
-                    (0, Vec::new())
-                } else {
-                    self.measure(docs, &fields)
-                };
+                let (count, totals) =
+                    if fields.is_empty() { (0, Vec::new()) } else { self.measure(docs, &fields) };
                 own = (fields, totals);
-                metrics::Measured {
-                    fields: &own.0,
-                    doc_count: count,
-                    totals: &own.1,
-                }
+                metrics::Measured { fields: &own.0, doc_count: count, totals: &own.1 }
             }
         };
         let result = |Aggregation { kind, subs, .. }: &Aggregation| match kind {
@@ -156,8 +144,7 @@ impl<'a> Aggregator<'a> {
     }
 
     fn is_late(&self) -> bool {
-        self.deadline
-            .is_some_and(|deadline| Instant::now() >= deadline)
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
     fn record(&self, work: Work) {

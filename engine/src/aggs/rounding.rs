@@ -29,16 +29,8 @@ struct Period {
 
 impl<'a> Rounder<'a> {
     pub fn new(interval: DateInterval, zone: &'a TimeZone, offset_millis: i64) -> Self {
-        let fixed = zone
-            .to_fixed_offset()
-            .ok()
-            .map(|offset| i128::from(offset.seconds()) * 1_000);
-        Self {
-            interval,
-            zone,
-            fixed,
-            offset: offset_millis.into(),
-        }
+        let fixed = zone.to_fixed_offset().ok().map(|offset| i128::from(offset.seconds()) * 1_000);
+        Self { interval, zone, fixed, offset: offset_millis.into() }
     }
 
     pub fn of(rounding: &'a DateRounding) -> Self {
@@ -52,9 +44,7 @@ impl<'a> Rounder<'a> {
         let (local, next_local) = self.local_bucket(time + period.offset);
         let end = self
             .next_change(time)
-            .map_or(next_local - period.offset, |change| {
-                change.min(next_local - period.offset)
-            });
+            .map_or(next_local - period.offset, |change| change.min(next_local - period.offset));
         (self.resolve(local, period) + self.offset, end + self.offset)
     }
 
@@ -99,9 +89,7 @@ impl<'a> Rounder<'a> {
         let starts_at_midnight = unit.is_some_and(|unit| unit >= CalendarUnit::Day);
         loop {
             let instant = local - period.offset;
-            let Some(start) = period
-                .start
-                .filter(|&start| instant < start || starts_at_midnight)
+            let Some(start) = period.start.filter(|&start| instant < start || starts_at_midnight)
             else {
                 return instant;
             };
@@ -109,11 +97,7 @@ impl<'a> Rounder<'a> {
             let shown_before = local - before.offset < start;
             if instant >= start {
                 // A midnight that comes twice starts one day, not two.
-                return if shown_before {
-                    local - before.offset
-                } else {
-                    instant
-                };
+                return if shown_before { local - before.offset } else { instant };
             }
             // A start that the clocks jumped over moves to the change, except that an hour joins
             // the one before.
@@ -151,16 +135,10 @@ impl<'a> Rounder<'a> {
 
     fn period(&self, time: i128) -> Period {
         if let Some(offset) = self.fixed {
-            return Period {
-                offset,
-                start: None,
-            };
+            return Period { offset, start: None };
         }
         let second = whole_second(time);
-        let start = self
-            .zone
-            .preceding(second + SignedDuration::from_secs(1))
-            .next();
+        let start = self.zone.preceding(second + SignedDuration::from_secs(1)).next();
         Period {
             offset: i128::from(self.zone.to_offset(second).seconds()) * 1_000,
             start: start.map(|change| change.timestamp().as_millisecond().into()),
@@ -168,20 +146,15 @@ impl<'a> Rounder<'a> {
     }
 
     fn next_change(&self, time: i128) -> Option<i128> {
-        let change = self
-            .fixed
-            .is_none()
-            .then(|| self.zone.following(whole_second(time)).next())??;
+        let change =
+            self.fixed.is_none().then(|| self.zone.following(whole_second(time)).next())??;
         Some(change.timestamp().as_millisecond().into())
     }
 }
 
 /// The nearest second at or before `time` that the time zone database can be asked about.
 fn whole_second(time: i128) -> Timestamp {
-    let limits = (
-        Timestamp::MIN.as_second().into(),
-        (Timestamp::MAX.as_second() - 1).into(),
-    );
+    let limits = (Timestamp::MIN.as_second().into(), (Timestamp::MAX.as_second() - 1).into());
     Timestamp::from_second(time.div_euclid(1_000).clamp(limits.0, limits.1) as i64)
         .expect("clamped to the valid range")
 }
@@ -203,10 +176,7 @@ fn months(local: i128, length: i8) -> (i128, i128) {
     let date = EPOCH + SignedDuration::from_hours(((local - cycle_start) / DAY * 24) as i64);
     let first = jiff::civil::date(date.year(), (date.month() - 1) / length * length + 1, 1);
     let millis = |date: Date| cycle_start + date.duration_since(EPOCH).as_millis();
-    (
-        millis(first),
-        millis(first + jiff::Span::new().months(length)),
-    )
+    (millis(first), millis(first + jiff::Span::new().months(length)))
 }
 
 #[cfg(test)]
@@ -222,9 +192,6 @@ mod tests {
     fn a_fixed_bucket_runs_on_past_the_clocks_going_back() {
         let zone = TimeZone::get("America/Sao_Paulo").unwrap();
         let rounder = Rounder::new(DateInterval::FixedMillis(40 * 60_000), &zone, 0);
-        assert_eq!(
-            rounder.step(at("2017-02-18T23:10-03:00")).0,
-            at("2017-02-18T23:20-02:00")
-        );
+        assert_eq!(rounder.step(at("2017-02-18T23:10-03:00")).0, at("2017-02-18T23:20-02:00"));
     }
 }

@@ -35,19 +35,11 @@ impl Even {
     fn of(keys: KeyRange, starts: &[u64]) -> Option<Self> {
         let (&second, &third, &last) = (starts.get(1)?, starts.get(2)?, starts.last()?);
         let width = third - second;
-        let origin = second
-            .checked_sub(width)
-            .filter(|&origin| origin <= keys.low)?;
+        let origin = second.checked_sub(width).filter(|&origin| origin <= keys.low)?;
         // This far from the origin, a float's rounding is still much less than the half added below.
         let exact = keys.high - origin < 1 << 48 && keys.high - last < width;
-        let even = exact
-            && starts[1..]
-                .windows(2)
-                .all(|pair| pair[1] - pair[0] == width);
-        even.then(|| Self {
-            origin,
-            reciprocal: 1.0 / width as f64,
-        })
+        let even = exact && starts[1..].windows(2).all(|pair| pair[1] - pair[0] == width);
+        even.then(|| Self { origin, reciprocal: 1.0 / width as f64 })
     }
 
     /// Any number for a key outside the steps.
@@ -155,17 +147,8 @@ impl Steps {
     #[inline]
     pub fn run(&self, run: u64) -> (KeyRange, u64) {
         let run = run as usize;
-        let high = self
-            .starts
-            .get(run + 1)
-            .map_or(self.keys.high, |next| next - 1);
-        (
-            KeyRange {
-                low: self.starts[run],
-                high,
-            },
-            self.buckets[run].into(),
-        )
+        let high = self.starts.get(run + 1).map_or(self.keys.high, |next| next - 1);
+        (KeyRange { low: self.starts[run], high }, self.buckets[run].into())
     }
 }
 
@@ -176,22 +159,14 @@ mod tests {
     #[test]
     fn even_buckets_agree_with_the_table_at_every_edge() {
         for width in [1, 3, 1_000, 3_600_000, 86_400_000 * 7 + 1, (1 << 38) + 1] {
-            let keys = KeyRange {
-                low: 5 * width + width / 2,
-                high: 900 * width,
-            };
-            let steps = Steps::covering(keys, 1_000, &|key| {
-                (key / width, key / width * width + width - 1)
-            })
-            .unwrap();
+            let keys = KeyRange { low: 5 * width + width / 2, high: 900 * width };
+            let steps =
+                Steps::covering(keys, 1_000, &|key| (key / width, key / width * width + width - 1))
+                    .unwrap();
             let even = steps.even.unwrap();
             let edges = (6..900).flat_map(|bucket| [bucket * width - 1, bucket * width]);
             for key in edges.chain([keys.low, keys.high]) {
-                assert_eq!(
-                    even.bucket_of(key),
-                    steps.bucket_of(key),
-                    "width {width}, key {key}"
-                );
+                assert_eq!(even.bucket_of(key), steps.bucket_of(key), "width {width}, key {key}");
             }
         }
     }

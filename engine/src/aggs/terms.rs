@@ -41,23 +41,14 @@ impl<'a> Aggregator<'a> {
             None => {
                 own_coder = self.coder(
                     docs,
-                    terms
-                        .sources
-                        .iter()
-                        .map(|values| Digits::terms(self.index, docs, values)),
+                    terms.sources.iter().map(|values| Digits::terms(self.index, docs, values)),
                 );
                 &own_coder
             }
         };
-        let by_metric = terms
-            .order
-            .iter()
-            .any(|criterion| matches!(criterion.by, OrderBy::Sub(..)));
-        let keep = if by_metric {
-            Keep::Any
-        } else {
-            Keep::Top(terms.size)
-        };
+        let by_metric =
+            terms.order.iter().any(|criterion| matches!(criterion.by, OrderBy::Sub(..)));
+        let keep = if by_metric { Keep::Any } else { Keep::Top(terms.size) };
         let mut buckets = Buckets::count(self, docs, coder, subs, keep);
         if let Some(background) = &background {
             let picks = background
@@ -70,10 +61,7 @@ impl<'a> Aggregator<'a> {
         }
         let chosen = buckets.first(&terms.order, terms.size, terms.min_doc_count);
         let Groups { codes, counts, .. } = &buckets.groups;
-        let eligible: u64 = counts
-            .iter()
-            .filter(|&&count| count >= terms.min_doc_count)
-            .sum();
+        let eligible: u64 = counts.iter().filter(|&&count| count >= terms.min_doc_count).sum();
         Ok(AggregationResult::Terms {
             other_doc_count: eligible - chosen.iter().map(|&at| counts[at]).sum::<u64>(),
             buckets: buckets.finish(&chosen, |at| coder.key(codes[at]))?,
@@ -89,15 +77,9 @@ impl<'a> Aggregator<'a> {
     ) -> Result<AggregationResult, Stopped> {
         let coder = self.coder(
             docs,
-            composite
-                .sources
-                .iter()
-                .map(|source| self.composite_digits(docs, source)),
+            composite.sources.iter().map(|source| self.composite_digits(docs, source)),
         );
-        let all = KeyRange {
-            low: 0,
-            high: (coder.radix - 1) as u64,
-        };
+        let all = KeyRange { low: 0, high: (coder.radix - 1) as u64 };
         let is_past =
             |after: &[_], code| compare_keys(&coder.key(code), after, &composite.sources).is_gt();
         let first = composite
@@ -112,24 +94,16 @@ impl<'a> Aggregator<'a> {
             docs,
             &coder,
             subs,
-            Keep::Page(Page {
-                first,
-                size: composite.size,
-            }),
+            Keep::Page(Page { first, size: composite.size }),
         );
         let codes = &buckets.groups.codes;
         let start = codes.partition_point(|&code| code < first);
         let chosen = (start..codes.len()).take(composite.size).collect_vec();
-        buckets
-            .finish(&chosen, |at| coder.key(codes[at]))
-            .map(AggregationResult::Buckets)
+        buckets.finish(&chosen, |at| coder.key(codes[at])).map(AggregationResult::Buckets)
     }
 
     fn composite_digits(&self, docs: &DocSet, source: &CompositeSource) -> Digits<'a> {
-        let values = &Values {
-            field: source.field,
-            missing: None,
-        };
+        let values = &Values { field: source.field, missing: None };
         let digits = match &source.grouping {
             Grouping::Terms => Digits::terms(self.index, docs, values),
             Grouping::DateHistogram(rounding) => {
@@ -156,15 +130,9 @@ impl<'a> Aggregator<'a> {
         terms: &SignificantTerms,
         subs: &[Aggregation],
     ) -> Result<AggregationResult, Stopped> {
-        let background = self.background(&Values {
-            field: terms.field,
-            missing: None,
-        });
-        let background_count: u64 = self
-            .segments
-            .iter()
-            .map(|segment| u64::from(segment.live_docs))
-            .sum();
+        let background = self.background(&Values { field: terms.field, missing: None });
+        let background_count: u64 =
+            self.segments.iter().map(|segment| u64::from(segment.live_docs)).sum();
         let doc_count = self.count(docs);
         let buckets = Buckets::count(self, docs, &background.coder, subs, Keep::Top(terms.size));
         let Groups { codes, counts, .. } = &buckets.groups;
@@ -172,16 +140,12 @@ impl<'a> Aggregator<'a> {
             // A deadline can leave the background short, and then the result is thrown away.
             let everywhere =
                 background.groups.counts[background.groups.codes.binary_search(&codes[at]).ok()?];
-            let (here, usual) = (
-                counts[at] as f64 / doc_count as f64,
-                everywhere as f64 / background_count as f64,
-            );
+            let (here, usual) =
+                (counts[at] as f64 / doc_count as f64, everywhere as f64 / background_count as f64);
             (here > usual).then(|| (at, (here - usual) * (here / usual), everywhere))
         };
-        let scored = counts
-            .iter()
-            .positions(|&count| count >= terms.min_doc_count)
-            .filter_map(score);
+        let scored =
+            counts.iter().positions(|&count| count >= terms.min_doc_count).filter_map(score);
         let best = scored
             .k_smallest_relaxed_by(terms.size.min(codes.len()), |a, b| {
                 b.1.total_cmp(&a.1).then(a.0.cmp(&b.0))
@@ -196,19 +160,12 @@ impl<'a> Aggregator<'a> {
             background_count,
         };
         let buckets = finished.into_iter().zip(best).map(significant).collect();
-        Ok(AggregationResult::Significant {
-            buckets,
-            doc_count,
-            background_count,
-        })
+        Ok(AggregationResult::Significant { buckets, doc_count, background_count })
     }
 
     pub(super) fn cardinality(&self, docs: &DocSet, values: &Values) -> u64 {
         let everything = docs.parts.len() == self.index.segments.len()
-            && docs
-                .parts
-                .iter()
-                .all(|part| matches!(part.filter, Filter::All));
+            && docs.parts.iter().all(|part| matches!(part.filter, Filter::All));
         let dictionary = values
             .field
             .filter(|&field| self.index.encoding(Some(field), None) == Encoding::Ordinal);
@@ -222,9 +179,7 @@ impl<'a> Aggregator<'a> {
             return self.index.term_counts[field].into();
         }
         let coder = Coder::single(Digits::terms(self.index, docs, values));
-        self.group(docs, &coder, &MetricFields::default())
-            .codes
-            .len() as u64
+        self.group(docs, &coder, &MetricFields::default()).codes.len() as u64
     }
 
     /// Counts every background that `aggregations` will ask for, before threads can race to.
@@ -232,34 +187,25 @@ impl<'a> Aggregator<'a> {
         for aggregation in aggregations {
             self.count_backgrounds(&aggregation.subs);
             let values = match &aggregation.kind {
-                AggregationKind::SignificantTerms(terms) => Values {
-                    field: terms.field,
-                    missing: None,
-                },
+                AggregationKind::SignificantTerms(terms) => {
+                    Values { field: terms.field, missing: None }
+                }
                 AggregationKind::Terms(terms) if terms.min_doc_count == 0 => {
                     terms.sources[0].clone()
                 }
                 _ => continue,
             };
-            if !self
-                .backgrounds
-                .iter()
-                .any(|(known, _)| same_values(known, &values))
-            {
+            if !self.backgrounds.iter().any(|(known, _)| same_values(known, &values)) {
                 let all = self.matching(&Query::All { boost: 1.0 });
                 let coder = Coder::single(Digits::terms(self.index, &all, &values));
                 let groups = self.group(&all, &coder, &MetricFields::default());
-                self.backgrounds
-                    .push((values, Background { coder, groups }));
+                self.backgrounds.push((values, Background { coder, groups }));
             }
         }
     }
 
     fn background(&self, values: &Values) -> &Background<'a> {
-        let found = self
-            .backgrounds
-            .iter()
-            .find(|(known, _)| same_values(known, values));
+        let found = self.backgrounds.iter().find(|(known, _)| same_values(known, values));
         &found.expect("backgrounds are counted first").1
     }
 }
@@ -274,17 +220,12 @@ fn compare_keys(
     right: &[Option<Scalar>],
     sources: &[CompositeSource],
 ) -> Ordering {
-    let mut orderings = left
-        .iter()
-        .zip(right)
-        .zip(sources)
-        .map(|((left, right), source)| match source.order {
+    let mut orderings =
+        left.iter().zip(right).zip(sources).map(|((left, right), source)| match source.order {
             Order::Asc => compare_values(left, right),
             Order::Desc => compare_values(right, left),
         });
-    orderings
-        .find(|ordering| ordering.is_ne())
-        .unwrap_or(Ordering::Equal)
+    orderings.find(|ordering| ordering.is_ne()).unwrap_or(Ordering::Equal)
 }
 
 fn compare_values(left: &Option<Scalar>, right: &Option<Scalar>) -> Ordering {

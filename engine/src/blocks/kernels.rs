@@ -74,9 +74,7 @@ pub fn count_ones(words: &[u64]) -> u32 {
 
 #[inline]
 pub(super) fn combine(mask: &mut Mask, words: &[u64], merge: impl Fn(u64, u64) -> u64) {
-    let words: &[u64; BLOCK_WORDS] = words
-        .try_into()
-        .expect("a mask meets one block of a bitmap");
+    let words: &[u64; BLOCK_WORDS] = words.try_into().expect("a mask meets one block of a bitmap");
     dispatch!(*LEVEL, _ => {
         // Working on a copy tells the compiler that the two sides do not overlap.
         let mut merged = mask.0;
@@ -152,11 +150,7 @@ fn totals_with<S: Simd, C: Code>(simd: S, codes: &[C], mask: &Mask) -> CodeTotal
     }
     let odd_shift = if size_of::<C>() == 8 { half } else { 0 };
     let sum = u128::from(add_fields(even, half)) + (u128::from(add_fields(odd, half)) << odd_shift);
-    CodeTotals {
-        min: min.reduce_min().into(),
-        max: max.reduce_max().into(),
-        sum,
-    }
+    CodeTotals { min: min.reduce_min().into(), max: max.reduce_max().into(), sum }
 }
 
 /// Adds up the fields of `2 * half` bits that the lanes of `sums` are divided into.
@@ -205,16 +199,8 @@ pub fn dot(left: &[f32], right: &[f32]) -> f32 {
 
 #[inline(always)]
 fn dot_with<S: Simd>(simd: S, left: &[f32], right: &[f32]) -> f32 {
-    let (left, right) = (
-        left.chunks_exact(S::f32s::LEN),
-        right.chunks_exact(S::f32s::LEN),
-    );
-    let tail: f32 = left
-        .remainder()
-        .iter()
-        .zip(right.remainder())
-        .map(|(a, b)| a * b)
-        .sum();
+    let (left, right) = (left.chunks_exact(S::f32s::LEN), right.chunks_exact(S::f32s::LEN));
+    let tail: f32 = left.remainder().iter().zip(right.remainder()).map(|(a, b)| a * b).sum();
     let mut sums = S::f32s::splat(simd, 0.0);
     for (a, b) in left.zip(right) {
         sums = S::f32s::from_slice(simd, a).mul_add(S::f32s::from_slice(simd, b), sums);
@@ -232,12 +218,9 @@ mod tests {
         let mut levels = vec![*LEVEL, Level::baseline()];
         #[cfg(target_arch = "x86_64")]
         levels.extend(
-            [
-                LEVEL.as_avx2().map(Level::Avx2),
-                LEVEL.as_sse4_2().map(Level::Sse4_2),
-            ]
-            .into_iter()
-            .flatten(),
+            [LEVEL.as_avx2().map(Level::Avx2), LEVEL.as_sse4_2().map(Level::Sse4_2)]
+                .into_iter()
+                .flatten(),
         );
         levels
     }
@@ -249,13 +232,11 @@ mod tests {
                 .wrapping_mul(0xff51_afd7_ed55_8ccd)
         };
         let block = Span::root(BLOCK_DOCS as u32);
-        let mixed: Vec<C> = (0..BLOCK_DOCS as u64)
-            .map(|at| C::truncate(scramble(at) >> (at % 64)))
-            .collect();
+        let mixed: Vec<C> =
+            (0..BLOCK_DOCS as u64).map(|at| C::truncate(scramble(at) >> (at % 64))).collect();
         let greatest = vec![C::truncate(u64::MAX); BLOCK_DOCS];
-        let sparse = Mask(std::array::from_fn(|at| {
-            if at % 3 == 0 { 0 } else { scramble(at as u64) }
-        }));
+        let sparse =
+            Mask(std::array::from_fn(|at| if at % 3 == 0 { 0 } else { scramble(at as u64) }));
         for level in levels() {
             for (codes, mask) in [(&mixed, &sparse), (&greatest, &Mask::full(block))] {
                 let mut docs = Vec::new();
@@ -264,26 +245,19 @@ mod tests {
                 dispatch!(level, simd => list_docs_with(simd, mask, 0, &mut listed));
                 assert_eq!(listed[..docs.len()], docs);
 
-                let values = || {
-                    docs.iter()
-                        .map(|&doc| -> u64 { codes[doc as usize].into() })
-                };
+                let values = || docs.iter().map(|&doc| -> u64 { codes[doc as usize].into() });
                 let expected = CodeTotals {
                     min: values().min().unwrap(),
                     max: values().max().unwrap(),
                     sum: values().map(u128::from).sum(),
                 };
-                assert_eq!(
-                    dispatch!(level, simd => totals_with(simd, codes, mask)),
-                    expected
-                );
+                assert_eq!(dispatch!(level, simd => totals_with(simd, codes, mask)), expected);
 
                 for (low, high) in [(0, 0), (3, 200), (C::GREATEST, u64::MAX), (70_000, 1 << 40)] {
                     let (mut actual, mut expected) = (mask.clone(), mask.clone());
                     dispatch!(level, simd => keep_in_range_with(simd, codes, low, high, &mut actual));
-                    expected.retain(block, |doc| {
-                        (low..=high).contains(&codes[doc as usize].into())
-                    });
+                    expected
+                        .retain(block, |doc| (low..=high).contains(&codes[doc as usize].into()));
                     assert_eq!(actual, expected, "{level:?}, {low}..={high}");
                 }
             }

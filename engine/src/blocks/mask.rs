@@ -66,11 +66,7 @@ impl Mask {
     pub fn keep_between(&mut self, places: Range<u32>) {
         let below = |place: u32, word: usize| {
             let bits = place.saturating_sub(word as u32 * 64);
-            if bits >= 64 {
-                u64::MAX
-            } else {
-                (1 << bits) - 1
-            }
+            if bits >= 64 { u64::MAX } else { (1 << bits) - 1 }
         };
         for (at, word) in self.0.iter_mut().enumerate() {
             *word &= below(places.end, at) & !below(places.start, at);

@@ -23,21 +23,13 @@ impl Span {
         while 1 << shift(level) < u64::from(docs) {
             level += 1;
         }
-        Self {
-            level,
-            start: 0,
-            end: docs,
-        }
+        Self { level, start: 0, end: docs }
     }
 
     /// The block that holds `doc`, up to that document.
     #[inline]
     pub fn block_of(doc: u32) -> Self {
-        Self {
-            level: 0,
-            start: doc - doc % BLOCK_DOCS as u32,
-            end: doc + 1,
-        }
+        Self { level: 0, start: doc - doc % BLOCK_DOCS as u32, end: doc + 1 }
     }
 
     /// The span's place within its level.
@@ -79,11 +71,7 @@ impl Span {
         let size = 1u32 << shift(level);
         (0..self.docs().div_ceil(size)).map(move |nth| {
             let start = self.start + nth * size;
-            Self {
-                level,
-                start,
-                end: self.end.min(start.saturating_add(size)),
-            }
+            Self { level, start, end: self.end.min(start.saturating_add(size)) }
         })
     }
 }

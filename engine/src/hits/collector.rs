@@ -42,11 +42,7 @@ impl<'a, R: Ranks> Collector<'a, '_, R> {
             let direction = self.direction(root);
             let bound = self.bound(root).filter(|_| prunes);
             let next = || {
-                if direction == Order::Asc {
-                    docs.next()
-                } else {
-                    docs.next_back()
-                }
+                if direction == Order::Asc { docs.next() } else { docs.next_back() }
             };
             std::iter::from_fn(next).all(|doc| self.offer(doc, direction, bound.as_ref()));
         } else if prunes {
@@ -64,9 +60,7 @@ impl<'a, R: Ranks> Collector<'a, '_, R> {
         } else if self.direction(span) == Order::Asc {
             span.children().for_each(|child| self.visit_all(child));
         } else {
-            span.children()
-                .rev()
-                .for_each(|child| self.visit_all(child));
+            span.children().rev().for_each(|child| self.visit_all(child));
         }
     }
 
@@ -78,9 +72,7 @@ impl<'a, R: Ranks> Collector<'a, '_, R> {
         while let Some(Reverse((bound, span))) = queue.pop() {
             if !self.top.admits(&bound) {
                 passed_over += self.pass_over(span);
-                queue
-                    .drain()
-                    .for_each(|Reverse((_, span))| passed_over += self.pass_over(span));
+                queue.drain().for_each(|Reverse((_, span))| passed_over += self.pass_over(span));
             } else if shortlist.cover(span, self.scan) == Cover::None {
                 self.scan.skipped(span);
             } else if span.is_block() {
@@ -88,18 +80,14 @@ impl<'a, R: Ranks> Collector<'a, '_, R> {
                 self.collect(span, rivals, Some(&bound));
                 blocks_read += 1;
                 if blocks_read >= FIRST_SHORTLIST && blocks_read.is_power_of_two() {
-                    let open = queue
-                        .iter()
-                        .filter(|Reverse((bound, _))| self.top.admits(bound));
-                    let blocks_left = open
-                        .map(|Reverse((_, span))| span.blocks().len())
-                        .sum::<usize>();
+                    let open = queue.iter().filter(|Reverse((bound, _))| self.top.admits(bound));
+                    let blocks_left =
+                        open.map(|Reverse((_, span))| span.blocks().len()).sum::<usize>();
                     let blocks_left = blocks_left.min(shortlist.size_hint(root.docs()) as usize);
                     shortlist = self.shortlist(blocks_left).unwrap_or(shortlist);
                 }
             } else {
-                span.children()
-                    .for_each(|child| self.enqueue(child, &mut queue, &mut passed_over));
+                span.children().for_each(|child| self.enqueue(child, &mut queue, &mut passed_over));
             }
         }
         self.scan.work.segments_terminated +=
@@ -161,12 +149,7 @@ impl<'a, R: Ranks> Collector<'a, '_, R> {
     fn wanted(&self) -> RankBounds {
         let first_rank = |candidate: &Candidate<R>| candidate.ranks.as_ref().first().copied();
         RankBounds {
-            best: self
-                .order
-                .cursor
-                .as_ref()
-                .and_then(first_rank)
-                .unwrap_or(MISSING_FIRST),
+            best: self.order.cursor.as_ref().and_then(first_rank).unwrap_or(MISSING_FIRST),
             worst: self.top.bar().and_then(first_rank).unwrap_or(MISSING_LAST),
         }
     }
@@ -196,7 +179,8 @@ impl<'a, R: Ranks> Collector<'a, '_, R> {
             return;
         }
         // Under a cursor or a collapse, `k` good documents need not make `k` hits.
-        if let (Some(Source::Field(key, _)), None, None) = (self.order.sources.first(), &self.order.cursor, self.collapse)
+        if let (Some(Source::Field(key, _)), None, None) =
+            (self.order.sources.first(), &self.order.cursor, self.collapse)
             && self.scan.switches.block_kernels
             && self.order.presorted.is_none()
         {
@@ -212,18 +196,11 @@ impl<'a, R: Ranks> Collector<'a, '_, R> {
             if matches!(nth, 1 | 4 | 16) {
                 self.narrow(block, &mut mask, &mut narrowed_for);
             }
-            let at = if direction == Order::Asc {
-                nth
-            } else {
-                BLOCK_WORDS - 1 - nth
-            };
+            let at = if direction == Order::Asc { nth } else { BLOCK_WORDS - 1 - nth };
             let mut word = std::mem::take(&mut mask.0[at]);
             while word != 0 {
-                let bit = if direction == Order::Asc {
-                    word.trailing_zeros()
-                } else {
-                    word.ilog2()
-                };
+                let bit =
+                    if direction == Order::Asc { word.trailing_zeros() } else { word.ilog2() };
                 word ^= 1 << bit;
                 if !self.offer(block.start + at as u32 * 64 + bit, direction, bound) {
                     return;
@@ -247,10 +224,10 @@ impl<'a, R: Ranks> Collector<'a, '_, R> {
             (Some(Source::Score(Order::Desc)), Some(scorer), Some(bar))
                 if self.scan.switches.early_termination =>
             {
-                let best_tie = self.order.order.tie(
-                    self.order.segment,
-                    ends(block, self.order.order.tie_order).0,
-                );
+                let best_tie = self
+                    .order
+                    .order
+                    .tie(self.order.segment, ends(block, self.order.order.tie_order).0);
                 let ties_can_win = self.order.sources.len() > 1 || best_tie < bar.tie;
                 let competitive = |score| {
                     let rank = score_rank(score, Order::Desc);
@@ -265,24 +242,14 @@ impl<'a, R: Ranks> Collector<'a, '_, R> {
     /// Offers one document, and says whether a later one in `direction` could still be a hit.
     #[inline]
     fn offer(&mut self, doc: u32, direction: Order, bound: Option<&Candidate<R>>) -> bool {
-        let SegmentOrder {
-            segment,
-            order,
-            cursor,
-            sources,
-            presorted,
-        } = &self.order;
+        let SegmentOrder { segment, order, cursor, sources, presorted } = &self.order;
         self.scan.work.docs_visited += 1;
         let score = self.scorer.as_ref().map_or(0.0, |scorer| scorer.score(doc));
         let ranks = R::build(sources.len(), |at| match &sources[at] {
             Source::Score(order) => score_rank(score, *order),
             Source::Field(key, _) => key.rank(doc),
         });
-        let candidate = Candidate {
-            ranks,
-            tie: order.tie(segment, doc),
-            score,
-        };
+        let candidate = Candidate { ranks, tie: order.tie(segment, doc), score };
         let Some(bar) = self.top.bar().filter(|&bar| candidate > *bar) else {
             if cursor.as_ref().is_none_or(|cursor| candidate > *cursor) {
                 let group = || {

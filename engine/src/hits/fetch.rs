@@ -25,20 +25,13 @@ pub fn fetch(
             Key::Score(_) => Some(Scalar::Float(candidate.score.into())),
             Key::Field(key) => key.value(rank, index),
         };
-        let keys = if request.explicit_sort {
-            &order.keys[..]
-        } else {
-            &[]
-        };
+        let keys = if request.explicit_sort { &order.keys[..] } else { &[] };
         Hit {
             id: index.writes.id_of(segment.write_of(doc)).to_string(),
             address: Some(segment.address(doc)),
             score: request.needs_scores().then_some(candidate.score),
             sort: keys.iter().zip(&candidate.ranks).map(value).collect(),
-            group: request
-                .collapse
-                .zip(*group)
-                .map(|(field, key)| index.scalar(field, key)),
+            group: request.collapse.zip(*group).map(|(field, key)| index.scalar(field, key)),
             source: (request.source != SourceFilter::None)
                 .then(|| request.source.apply(segment.source(doc)))
                 .flatten(),
@@ -55,9 +48,6 @@ pub fn fetch(
         run.iter().map(|&at| hit(&page[at])).collect::<Vec<_>>()
     });
     let mut hits = vec![None; page.len()];
-    places
-        .iter()
-        .zip(fetched.into_iter().flatten())
-        .for_each(|(&at, hit)| hits[at] = Some(hit));
+    places.iter().zip(fetched.into_iter().flatten()).for_each(|(&at, hit)| hits[at] = Some(hit));
     hits.into_iter().flatten().collect()
 }

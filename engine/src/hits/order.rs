@@ -43,47 +43,30 @@ impl HitOrder {
         };
         if let Some(cursor) = &request.search_after {
             let ranks =
-                order
-                    .keys
-                    .iter()
-                    .zip(&cursor.values)
-                    .map(|(key, value)| match (key, value) {
-                        (Key::Score(order), Some(score)) => {
-                            rank::of_key(Encoding::Float.key(score), *order)
-                        }
-                        (Key::Field(key), Some(value)) => key.rank_of(value, index),
-                        (Key::Field(key), None) => key.missing,
-                        (Key::Score(_), None) => MISSING_LAST,
-                    });
+                order.keys.iter().zip(&cursor.values).map(|(key, value)| match (key, value) {
+                    (Key::Score(order), Some(score)) => {
+                        rank::of_key(Encoding::Float.key(score), *order)
+                    }
+                    (Key::Field(key), Some(value)) => key.rank_of(value, index),
+                    (Key::Field(key), None) => key.missing,
+                    (Key::Score(_), None) => MISSING_LAST,
+                });
             let ranks: AnyRanks = ranks.collect();
-            let tie = cursor
-                .address
-                .map_or(u64::MAX, |address| order.tie_of_address(address, index));
-            order.cursor = Some(Candidate {
-                ranks,
-                tie,
-                score: 0.0,
-            });
+            let tie =
+                cursor.address.map_or(u64::MAX, |address| order.tie_of_address(address, index));
+            order.cursor = Some(Candidate { ranks, tie, score: 0.0 });
         }
         order
     }
 
     /// Best score first.
     pub fn by_score(tie_order: Order) -> Self {
-        Self {
-            keys: vec![Key::Score(Order::Desc)],
-            tie_order,
-            cursor: None,
-        }
+        Self { keys: vec![Key::Score(Order::Desc)], tie_order, cursor: None }
     }
 
     /// A candidate in an order [by score](Self::by_score).
     pub fn scored(&self, score: f32, tie: u64) -> Candidate {
-        Candidate {
-            ranks: [score_rank(score, Order::Desc)].into_iter().collect(),
-            tie,
-            score,
-        }
+        Candidate { ranks: [score_rank(score, Order::Desc)].into_iter().collect(), tie, score }
     }
 
     /// Segments count from 1 here, which leaves room for a cursor before the first.
@@ -95,27 +78,17 @@ impl HitOrder {
     /// The segment and document of a candidate.
     pub fn locate<'a>(&self, tie: u64, index: &'a IndexData) -> (&'a Segment, u32) {
         let address = self.directed(tie);
-        (
-            &index.segments[(address >> 32) as usize - 1],
-            address as u32,
-        )
+        (&index.segments[(address >> 32) as usize - 1], address as u32)
     }
 
     #[inline]
     fn directed(&self, address: u64) -> u64 {
-        if self.tie_order == Order::Asc {
-            address
-        } else {
-            !address
-        }
+        if self.tie_order == Order::Asc { address } else { !address }
     }
 
     fn tie_of_address(&self, address: GlobalDocId, index: &IndexData) -> u64 {
         let place = |segment: &Segment| (segment.split, segment.ordinal);
-        match index
-            .segments
-            .binary_search_by_key(&(address.split, address.segment), place)
-        {
+        match index.segments.binary_search_by_key(&(address.split, address.segment), place) {
             Ok(at) => self.tie(&index.segments[at], address.doc),
             // No such segment: the cursor lies past the end of the one before.
             Err(before) => self.directed((before as u64) << 32 | u64::from(u32::MAX)),
@@ -134,11 +107,7 @@ impl FieldKey {
         let unsigned =
             in_cursor.filter(|&value| Encoding::for_literal(Some(value)) == Encoding::Unsigned);
         let encoding = index.encoding(sort.field, unsigned.or(stand_in(sort)).or(in_cursor));
-        let mut key = Self {
-            sort: sort.clone(),
-            encoding,
-            missing: MISSING_LAST,
-        };
+        let mut key = Self { sort: sort.clone(), encoding, missing: MISSING_LAST };
         key.missing = match &sort.missing {
             Missing::First => MISSING_FIRST,
             Missing::Last => MISSING_LAST,

@@ -54,16 +54,10 @@ impl<'a> Matches<'a> {
         self.compiled[at].get_or_init(|| {
             let segment = self.segments[at];
             let Some(plan) = self.scoring else {
-                return (
-                    Compiler::new(segment, self.switches).live(self.query),
-                    Vec::new(),
-                );
+                return (Compiler::new(segment, self.switches).live(self.query), Vec::new());
             };
             let mut compiler = Compiler::for_scoring(segment, self.switches);
-            (
-                compiler.live(self.query),
-                Scorer::leaf_filters(plan, &mut compiler),
-            )
+            (compiler.live(self.query), Scorer::leaf_filters(plan, &mut compiler))
         })
     }
 
@@ -73,14 +67,8 @@ impl<'a> Matches<'a> {
         // Segments that were searched are ready to count, and often have enough by themselves.
         let mut order: Vec<usize> = (0..self.segments.len()).collect();
         order.sort_by_key(|&at| self.compiled[at].get().is_none());
-        let (mut count, mut waves) = (
-            0,
-            if enough < u64::MAX {
-                Waves::gradual()
-            } else {
-                Waves::at_once(Duration::ZERO)
-            },
-        );
+        let (mut count, mut waves) =
+            (0, if enough < u64::MAX { Waves::gradual() } else { Waves::at_once(Duration::ZERO) });
         let mut left = &order[..];
         while !left.is_empty() && count <= enough {
             let wave = waves.take(&mut left);
@@ -88,9 +76,7 @@ impl<'a> Matches<'a> {
             for (found, done) in waves.run(wave, |&at| {
                 let mut scan = Scan::new(self.switches);
                 (
-                    self.compiled(at)
-                        .0
-                        .count_all(self.segments[at].docs, still_needed, &mut scan),
+                    self.compiled(at).0.count_all(self.segments[at].docs, still_needed, &mut scan),
                     scan.work,
                 )
             }) {
@@ -142,19 +128,14 @@ impl<'a> Matches<'a> {
         queue.sort_unstable();
 
         let mut top = TopK::new(search.k, search.collapse.is_some()).with_bar(search.bar);
-        let mut unread: usize = self
-            .segments
-            .iter()
-            .map(|segment| segment.root().blocks().len())
-            .sum();
+        let mut unread: usize =
+            self.segments.iter().map(|segment| segment.root().blocks().len()).sum();
         let mut waves =
             if switches.split_pruning || switches.skip_index || switches.early_termination {
                 Waves::gradual()
             } else {
                 Waves::at_once(Duration::from_nanos(
-                    self.segments
-                        .first()
-                        .map_or(0, |segment| segment.docs.into()),
+                    self.segments.first().map_or(0, |segment| segment.docs.into()),
                 ))
             };
         let mut left = &queue[..];
@@ -171,16 +152,10 @@ impl<'a> Matches<'a> {
             {
                 searched.extend(split);
                 *work += done;
-                if top.is_empty() {
-                    top = found
-                } else {
-                    top.merge(found)
-                }
+                if top.is_empty() { top = found } else { top.merge(found) }
             }
-            unread -= wave
-                .iter()
-                .map(|&(_, at)| self.segments[at].root().blocks().len())
-                .sum::<usize>();
+            unread -=
+                wave.iter().map(|&(_, at)| self.segments[at].root().blocks().len()).sum::<usize>();
         }
         work.blocks_skipped += unread as u64;
         top

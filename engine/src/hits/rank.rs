@@ -54,10 +54,7 @@ pub fn keys_between(first: Rank, last: Rank, order: Order) -> Option<KeyRange> {
         Order::Asc => (first, last),
         Order::Desc => (directed(last, order), directed(first, order)),
     };
-    KeyRange::new(
-        (low >> 2) as u64,
-        (high.checked_sub(PRESENT.into())? >> 2) as u64,
-    )
+    KeyRange::new((low >> 2) as u64, (high.checked_sub(PRESENT.into())? >> 2) as u64)
 }
 
 /// A rank for each sort key. The three small sizes are plain arrays, so that collecting on no key,
@@ -93,11 +90,7 @@ mod tests {
             let order = if descending { Order::Desc } else { Order::Asc };
             let (left_rank, right_rank) = (of_key(left, order), of_key(right, order));
             left_rank.cmp(&right_rank)
-                == if descending {
-                    right.cmp(&left)
-                } else {
-                    left.cmp(&right)
-                }
+                == if descending { right.cmp(&left) } else { left.cmp(&right) }
                 && (MISSING_FIRST + 1..MISSING_LAST).contains(&left_rank)
                 && key(left_rank, order) == Some(left)
                 && key(just_before(left, 2, order), order).is_none()

@@ -22,16 +22,10 @@ pub struct RankBounds {
 }
 
 impl RankBounds {
-    pub const ANY: Self = Self {
-        best: MISSING_FIRST,
-        worst: MISSING_LAST,
-    };
+    pub const ANY: Self = Self { best: MISSING_FIRST, worst: MISSING_LAST };
 
     pub fn only(rank: Rank) -> Self {
-        Self {
-            best: rank,
-            worst: rank,
-        }
+        Self { best: rank, worst: rank }
     }
 }
 
@@ -51,13 +45,7 @@ impl<'a> SegmentKey<'a> {
         let globals = field
             .filter(|_| key.encoding == Encoding::Ordinal)
             .map(|field| segment.global_ordinals(field));
-        Self {
-            key,
-            segment,
-            column: segment.column(field),
-            globals,
-            confined: None,
-        }
+        Self { key, segment, column: segment.column(field), globals, confined: None }
     }
 
     /// Learns from a query on the sort field that some keys cannot occur.
@@ -90,8 +78,7 @@ impl<'a> SegmentKey<'a> {
     #[inline]
     fn rank_of_key(&self, key: u64) -> Rank {
         rank::of_key(
-            self.globals
-                .map_or(key, |globals| globals[key as usize].into()),
+            self.globals.map_or(key, |globals| globals[key as usize].into()),
             self.key.sort.order,
         )
     }
@@ -105,23 +92,14 @@ impl<'a> SegmentKey<'a> {
         };
         let divisor = if mode == SortMode::Sum { 1 } else { keys.len() };
         if encoding == Encoding::Float {
-            let value = keys
-                .iter()
-                .map(|&key| encoding.float(key))
-                .reduce(|sum, value| sum + value)?
-                / divisor as f64;
+            let value =
+                keys.iter().map(|&key| encoding.float(key)).reduce(|sum, value| sum + value)?
+                    / divisor as f64;
             let single =
                 self.segment.mapping().fields[self.key.sort.field?].kind == FieldKind::Float;
-            return Some(tantivy::f64_to_u64(if single {
-                f64::from(value as f32)
-            } else {
-                value
-            }));
+            return Some(tantivy::f64_to_u64(if single { f64::from(value as f32) } else { value }));
         }
-        let sum = keys
-            .iter()
-            .map(|&key| encoding.int(key))
-            .reduce(|sum, value| sum + value)?;
+        let sum = keys.iter().map(|&key| encoding.int(key)).reduce(|sum, value| sum + value)?;
         Some(encoding.clamped_key((2 * sum + divisor as i128).div_euclid(2 * divisor as i128)))
     }
 
@@ -150,16 +128,12 @@ impl<'a> SegmentKey<'a> {
         if !self.picks_a_value(column) {
             return RankBounds::ANY;
         }
-        let mut bounds = RankBounds {
-            best: MISSING_LAST,
-            worst: MISSING_FIRST,
-        };
+        let mut bounds = RankBounds { best: MISSING_LAST, worst: MISSING_FIRST };
         if entry.docs < docs && self.confined.is_none() {
             bounds = RankBounds::only(self.key.missing);
         }
-        if let Some(keys) = entry
-            .keys()
-            .and_then(|keys| keys.intersect(self.confined.unwrap_or(KeyRange::ALL)))
+        if let Some(keys) =
+            entry.keys().and_then(|keys| keys.intersect(self.confined.unwrap_or(KeyRange::ALL)))
         {
             let (low, high) = (self.rank_of_key(keys.low), self.rank_of_key(keys.high));
             bounds = RankBounds {
@@ -245,12 +219,7 @@ impl<'a> SegmentKey<'a> {
             .local_keys(wanted)
             .and_then(|keys| keys.intersect(self.confined.unwrap_or(KeyRange::ALL)));
         keys.map_or(Some(Filter::None), |keys| {
-            Some(Filter::docs(DocList::of_few_keys(
-                self.segment,
-                field,
-                keys,
-                blocks_left / 2,
-            )?))
+            Some(Filter::docs(DocList::of_few_keys(self.segment, field, keys, blocks_left / 2)?))
         })
     }
 
@@ -273,14 +242,8 @@ impl<'a> SegmentKey<'a> {
         let ends = [self.rank_of_key(keys.low), self.rank_of_key(keys.high)];
         let missing_leads = (sorted.missing == Missing::First) == forwards;
         let in_place = |&end: &Rank| {
-            if missing_leads {
-                self.key.missing <= end
-            } else {
-                self.key.missing >= end
-            }
+            if missing_leads { self.key.missing <= end } else { self.key.missing >= end }
         };
-        ends.iter()
-            .all(in_place)
-            .then_some((direction, ends.contains(&self.key.missing)))
+        ends.iter().all(in_place).then_some((direction, ends.contains(&self.key.missing)))
     }
 }

@@ -44,11 +44,8 @@ impl<'a, R: Ranks> SegmentOrder<'a, R> {
             }
         };
         let sources: SmallVec<_> = order.keys.iter().map(source).collect();
-        let presorted = scan
-            .switches
-            .early_termination
-            .then(|| presorted(&sources, segment))
-            .flatten();
+        let presorted =
+            scan.switches.early_termination.then(|| presorted(&sources, segment)).flatten();
         Self {
             segment,
             order,
@@ -75,10 +72,7 @@ impl<'a, R: Ranks> SegmentOrder<'a, R> {
             // The span's end documents have its best and its worst tuple of sorted keys.
             (Source::Field(key, _), Some((sorted, direction))) if at < sorted => {
                 let (first, last) = ends(span, direction);
-                RankBounds {
-                    best: key.rank(first),
-                    worst: key.rank(last),
-                }
+                RankBounds { best: key.rank(first), worst: key.rank(last) }
             }
             (Source::Field(key, whole), _) => key.span_bounds(span, scan).unwrap_or(*whole),
         })
@@ -92,47 +86,29 @@ impl<'a, R: Ranks> SegmentOrder<'a, R> {
     ) -> Option<Candidate<R>> {
         let keys = self.sources.len();
         let (first, last) = ends(span, self.order.tie_order);
-        let candidate = |ranks, doc| Candidate {
-            ranks,
-            tie: self.order.tie(self.segment, doc),
-            score: 0.0,
-        };
-        let best = candidate(
-            R::build(keys, |at| bounds(at, &self.sources[at]).best),
-            first,
-        );
+        let candidate =
+            |ranks, doc| Candidate { ranks, tie: self.order.tie(self.segment, doc), score: 0.0 };
+        let best = candidate(R::build(keys, |at| bounds(at, &self.sources[at]).best), first);
         let Some(cursor) = self.cursor.as_ref().filter(|&cursor| best <= *cursor) else {
             return Some(best);
         };
-        let worst = candidate(
-            R::build(keys, |at| bounds(at, &self.sources[at]).worst),
-            last,
-        );
+        let worst = candidate(R::build(keys, |at| bounds(at, &self.sources[at]).worst), last);
         if worst <= *cursor {
             return None;
         }
         // Hits here come after the cursor, and if they tie with it on every key, by their address.
-        Some(Candidate {
-            ranks: cursor.ranks.clone(),
-            ..best
-        })
+        Some(Candidate { ranks: cursor.ranks.clone(), ..best })
     }
 }
 
 pub fn follows_index_sort(order: &HitOrder, segment: &Segment, switches: Switches) -> bool {
-    SegmentOrder::<AnyRanks>::new(order, segment, &Scan::new(switches))
-        .presorted
-        .is_some()
+    SegmentOrder::<AnyRanks>::new(order, segment, &Scan::new(switches)).presorted.is_some()
 }
 
 /// How many leading keys follow the index sort or its exact reverse, and in which direction.
 fn presorted(sources: &[Source], segment: &Segment) -> Option<(usize, Order)> {
     let mut found = None;
-    for (at, (source, sorted)) in sources
-        .iter()
-        .zip(&segment.mapping().index_sort)
-        .enumerate()
-    {
+    for (at, (source, sorted)) in sources.iter().zip(&segment.mapping().index_sort).enumerate() {
         let Source::Field(key, _) = source else { break };
         let Some((direction, merges_ties)) = key.follows(sorted) else {
             break;
@@ -151,18 +127,11 @@ fn presorted(sources: &[Source], segment: &Segment) -> Option<(usize, Order)> {
 /// The first and the last document of `span`, going in `direction`.
 #[inline]
 pub fn ends(span: Span, direction: Order) -> (u32, u32) {
-    if direction == Order::Asc {
-        (span.start, span.end - 1)
-    } else {
-        (span.end - 1, span.start)
-    }
+    if direction == Order::Asc { (span.start, span.end - 1) } else { (span.end - 1, span.start) }
 }
 
 #[inline]
 fn score_bounds(max_score: f32, order: Order) -> RankBounds {
     let (low, high) = (score_rank(0.0, order), score_rank(max_score, order));
-    RankBounds {
-        best: low.min(high),
-        worst: low.max(high),
-    }
+    RankBounds { best: low.min(high), worst: low.max(high) }
 }

@@ -71,24 +71,14 @@ struct Groups<R> {
 impl<R: Ranks> TopK<R> {
     /// `k` is at least 1.
     pub fn new(k: usize, collapse: bool) -> Self {
-        let groups = collapse.then(|| Groups {
-            best: HashMap::default(),
-            of_tie: HashMap::default(),
-        });
-        Self {
-            k,
-            heap: BinaryHeap::with_capacity(k.min(1_024) + 1),
-            groups,
-            bar: None,
-        }
+        let groups =
+            collapse.then(|| Groups { best: HashMap::default(), of_tie: HashMap::default() });
+        Self { k, heap: BinaryHeap::with_capacity(k.min(1_024) + 1), groups, bar: None }
     }
 
     /// Only takes candidates that beat `bar`.
     pub fn with_bar<Other: Ranks>(self, bar: Option<&Candidate<Other>>) -> Self {
-        Self {
-            bar: bar.map(Candidate::convert),
-            ..self
-        }
+        Self { bar: bar.map(Candidate::convert), ..self }
     }
 
     /// An empty top-k that only takes what this one would.
@@ -178,16 +168,8 @@ impl<R: Ranks> TopK<R> {
     /// Best first, each with its group.
     pub fn into_sorted(self) -> Vec<(Candidate<R>, Group)> {
         let mut kept: Vec<_> = match self.groups {
-            Some(groups) => groups
-                .best
-                .into_iter()
-                .map(|(group, best)| (best, group))
-                .collect(),
-            None => self
-                .heap
-                .into_iter()
-                .map(|candidate| (candidate, None))
-                .collect(),
+            Some(groups) => groups.best.into_iter().map(|(group, best)| (best, group)).collect(),
+            None => self.heap.into_iter().map(|candidate| (candidate, None)).collect(),
         };
         kept.sort_unstable_by(|(left, _), (right, _)| left.cmp(right));
         kept
@@ -206,23 +188,13 @@ mod tests {
     type Row = (u8, u8, u8);
 
     fn check(law: impl Testable) {
-        QuickCheck::new()
-            .rng(Gen::from_size_and_seed(60, 1))
-            .tests(1_000)
-            .quickcheck(law);
+        QuickCheck::new().rng(Gen::from_size_and_seed(60, 1)).tests(1_000).quickcheck(law);
     }
 
     fn candidates(rows: &[Row]) -> Vec<(Candidate<[Rank; 2]>, Group)> {
         let candidate = |(tie, &(first, second, group)): (u64, &Row)| {
             let ranks = [Rank::from(first % 4), Rank::from(second % 3)];
-            (
-                Candidate {
-                    ranks,
-                    tie: tie ^ 21,
-                    score: 0.0,
-                },
-                u64::from(group % 9).checked_sub(1),
-            )
+            (Candidate { ranks, tie: tie ^ 21, score: 0.0 }, u64::from(group % 9).checked_sub(1))
         };
         (0..).zip(rows).map(candidate).collect()
     }
@@ -233,30 +205,23 @@ mod tests {
         collapse: bool,
     ) -> TopK<R> {
         let mut top = TopK::new(k, collapse);
-        offered
-            .iter()
-            .for_each(|(candidate, group)| top.offer(candidate.convert(), || *group));
+        offered.iter().for_each(|(candidate, group)| top.offer(candidate.convert(), || *group));
         top
     }
 
     fn ties<R: Ranks>(top: TopK<R>) -> Vec<u64> {
-        top.into_sorted()
-            .into_iter()
-            .map(|(candidate, _)| candidate.tie)
-            .collect()
+        top.into_sorted().into_iter().map(|(candidate, _)| candidate.tie).collect()
     }
 
     #[test]
     fn the_comparison_is_a_total_order() {
         fn law(a: Row, b: Row, c: Row) -> bool {
-            candidates(&[a, b, c])
-                .iter()
-                .map(|(candidate, _)| candidate)
-                .permutations(3)
-                .all(|three| {
+            candidates(&[a, b, c]).iter().map(|(candidate, _)| candidate).permutations(3).all(
+                |three| {
                     let [a, b, c] = three[..] else { return false };
                     a != b && a.cmp(b) == b.cmp(a).reverse() && !(a < b && b < c && c < a)
-                })
+                },
+            )
         }
         check(law as fn(_, _, _) -> _);
     }
@@ -265,20 +230,14 @@ mod tests {
     fn top_k_equals_sort_then_truncate_for_fixed_and_general_keys() {
         fn law(rows: Vec<Row>, k: u8, collapse: bool) -> bool {
             let (offered, k) = (candidates(&rows), usize::from(k % 12) + 1);
-            let sorted = offered
-                .iter()
-                .sorted_by_key(|(candidate, _)| (candidate.ranks, candidate.tie));
-            let distinct = sorted.unique_by(|(candidate, group)| {
-                if collapse {
-                    *group
-                } else {
-                    Some(candidate.tie)
-                }
-            });
-            let expected = distinct
-                .take(k)
-                .map(|(candidate, _)| candidate.tie)
-                .collect_vec();
+            let sorted =
+                offered.iter().sorted_by_key(|(candidate, _)| (candidate.ranks, candidate.tie));
+            let distinct = sorted.unique_by(
+                |(candidate, group)| {
+                    if collapse { *group } else { Some(candidate.tie) }
+                },
+            );
+            let expected = distinct.take(k).map(|(candidate, _)| candidate.tie).collect_vec();
             ties(top::<[Rank; 2]>(&offered, k, collapse)) == expected
                 && ties(top::<AnyRanks>(&offered, k, collapse)) == expected
         }

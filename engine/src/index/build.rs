@@ -39,13 +39,7 @@ pub struct Builder<'a> {
 impl<'a> Builder<'a> {
     pub fn new(dataset: &'a Dataset, storage: &'a Storage, stages: Arc<Stages>) -> Self {
         let schema = IndexSchema::new(&dataset.mapping);
-        Self {
-            dataset,
-            storage,
-            stages,
-            schema,
-            segments_started: AtomicU64::new(0),
-        }
+        Self { dataset, storage, stages, schema, segments_started: AtomicU64::new(0) }
     }
 
     /// Flushes and merges every segment, and gives them in address order.
@@ -82,21 +76,14 @@ impl<'a> Builder<'a> {
         let points = |listed: &[u64], every: u64| -> Vec<u64> {
             let regular = (every..writes).step_by(every as usize);
             let all = listed.iter().copied().chain(regular);
-            all.filter(|point| (1..writes).contains(point))
-                .sorted()
-                .dedup()
-                .collect()
+            all.filter(|point| (1..writes).contains(point)).sorted().dedup().collect()
         };
         let split_cuts = points(&layout.split_after, layout.split_every);
-        let all = points(&layout.flush_after, layout.flush_every)
-            .into_iter()
-            .chain(split_cuts.clone());
+        let all =
+            points(&layout.flush_after, layout.flush_every).into_iter().chain(split_cuts.clone());
         let edges = all.chain([0, writes]).sorted().dedup();
         let splits_before = |start| split_cuts.partition_point(|&cut| cut <= start) as u32;
-        edges
-            .tuple_windows()
-            .map(|(start, end)| (start..end, splits_before(start)))
-            .collect()
+        edges.tuple_windows().map(|(start, end)| (start..end, splits_before(start))).collect()
     }
 
     /// Writes one segment for each shard that `range` has a document for.
@@ -154,11 +141,8 @@ impl<'a> Builder<'a> {
                 index: writer.finalize()?,
             })
         };
-        let segments = writers
-            .into_iter()
-            .map(finish)
-            .collect::<tantivy::Result<_>>()
-            .map_err(failed);
+        let segments =
+            writers.into_iter().map(finish).collect::<tantivy::Result<_>>().map_err(failed);
         progress(docs % PROGRESS_EVERY);
         self.stages.add("flush", started.elapsed());
         segments
@@ -167,10 +151,8 @@ impl<'a> Builder<'a> {
     fn new_writer(&self, expected_docs: u64) -> tantivy::Result<(u64, SingleSegmentIndexWriter)> {
         let tokenizers = TokenizerManager::new();
         tokenizers.register(schema::ANALYZER, StandardTokenizer::default());
-        let plugin = StructuresPlugin {
-            mapping: self.dataset.mapping.clone(),
-            stages: self.stages.clone(),
-        };
+        let plugin =
+            StructuresPlugin { mapping: self.dataset.mapping.clone(), stages: self.stages.clone() };
         let (number, directory) = self.new_directory()?;
         let writer = tantivy::Index::builder()
             .schema(self.schema.schema.clone())
@@ -193,10 +175,7 @@ impl<'a> Builder<'a> {
 }
 
 pub fn settings(sort: bool) -> IndexSettings {
-    let by_key = || IndexSortByField {
-        field: schema::SORT_KEY.into(),
-        order: tantivy::Order::Asc,
-    };
+    let by_key = || IndexSortByField { field: schema::SORT_KEY.into(), order: tantivy::Order::Asc };
     IndexSettings {
         sort_by_field: sort.then(by_key),
         // Every core is already writing a segment.

@@ -55,11 +55,8 @@ impl Index {
         storage: &Storage,
         progress: &Progress,
     ) -> Result<Self, LoadError> {
-        let fingerprint = if *storage == Storage::Memory {
-            String::new()
-        } else {
-            dataset.fingerprint()
-        };
+        let fingerprint =
+            if *storage == Storage::Memory { String::new() } else { dataset.fingerprint() };
         // Whatever keeps the stored index from opening, building it again is the cure.
         if let Ok(data) = IndexData::reopen(dataset, storage, &fingerprint) {
             progress(dataset.write_count());
@@ -124,10 +121,8 @@ impl IndexData {
         if manifest.format != FORMAT || manifest.fingerprint != fingerprint {
             return Err(Damaged("built from something else").into());
         }
-        let plugin = Arc::new(StructuresPlugin {
-            mapping: dataset.mapping.clone(),
-            stages: Arc::default(),
-        });
+        let plugin =
+            Arc::new(StructuresPlugin { mapping: dataset.mapping.clone(), stages: Arc::default() });
         let expected_schema = schema::IndexSchema::new(&dataset.mapping).schema;
         let open = |entry: &SegmentEntry| {
             let mut index = tantivy::Index::open(storage.open_segment(entry.number)?)?;
@@ -137,19 +132,8 @@ impl IndexData {
             }
             SegmentReader::open(&only_segment(&index)?)
         };
-        let readers = manifest
-            .segments
-            .par_iter()
-            .map(open)
-            .collect::<Result<_, _>>()?;
-        Self::open(
-            dataset,
-            Writes::new(dataset),
-            &file,
-            manifest,
-            readers,
-            true,
-        )
+        let readers = manifest.segments.par_iter().map(open).collect::<Result<_, _>>()?;
+        Self::open(dataset, Writes::new(dataset), &file, manifest, readers, true)
     }
 
     fn open(
@@ -169,18 +153,9 @@ impl IndexData {
             let place = (segments.len() as u32, entry.split, ordinal);
             let open_ordinals =
                 |section: Option<_>| section.map(|section| file.array(section)).transpose();
-            let ordinals = entry
-                .ordinals
-                .into_iter()
-                .map(open_ordinals)
-                .collect::<Result<_, _>>()?;
-            segments.push(Segment::open(
-                reader,
-                place,
-                ordinals,
-                &dataset.mapping,
-                &writes,
-            )?);
+            let ordinals =
+                entry.ordinals.into_iter().map(open_ordinals).collect::<Result<_, _>>()?;
+            segments.push(Segment::open(reader, place, ordinals, &dataset.mapping, &writes)?);
         }
         Ok(Self {
             mapping: dataset.mapping.clone(),
@@ -217,32 +192,22 @@ fn write_ordinals(
             .then(|| ordinals::assign(readers, id))
             .transpose()
     };
-    let assigned: Vec<_> = mapping
-        .fields
-        .par_iter()
-        .enumerate()
-        .map(assign)
-        .collect::<Result<_, _>>()?;
+    let assigned: Vec<_> =
+        mapping.fields.par_iter().enumerate().map(assign).collect::<Result<_, _>>()?;
     let mut term_counts = Vec::new();
     for field in assigned {
         term_counts.push(field.as_ref().map_or(0, |&(count, _)| count));
         for (at, segment) in segments.iter_mut().enumerate() {
-            segment.ordinals.push(
-                field
-                    .as_ref()
-                    .map(|(_, globals)| file.array(&globals[at]))
-                    .transpose()?,
-            );
+            segment
+                .ordinals
+                .push(field.as_ref().map(|(_, globals)| file.array(&globals[at])).transpose()?);
         }
     }
     Ok(term_counts)
 }
 
 fn only_segment(index: &tantivy::Index) -> tantivy::Result<tantivy::Segment> {
-    Ok(index
-        .searchable_segments()?
-        .pop()
-        .ok_or(Damaged("a segment's directory is empty"))?)
+    Ok(index.searchable_segments()?.pop().ok_or(Damaged("a segment's directory is empty"))?)
 }
 
 fn failed(error: impl std::fmt::Display) -> LoadError {

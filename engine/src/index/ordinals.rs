@@ -16,19 +16,12 @@ pub fn assign(readers: &[SegmentReader], field: FieldId) -> tantivy::Result<(u32
         .iter()
         .map(|reader| reader.inverted_index(schema::field(field)))
         .collect::<Result<_, _>>()?;
-    let streams = inverted
-        .iter()
-        .map(|index| index.terms().stream())
-        .collect::<Result<_, _>>()?;
-    let mut globals: Vec<Vec<u32>> = inverted
-        .iter()
-        .map(|index| Vec::with_capacity(index.terms().num_terms()))
-        .collect();
+    let streams = inverted.iter().map(|index| index.terms().stream()).collect::<Result<_, _>>()?;
+    let mut globals: Vec<Vec<u32>> =
+        inverted.iter().map(|index| Vec::with_capacity(index.terms().num_terms())).collect();
     let (mut merger, mut count) = (TermMerger::new(streams), 0);
     while merger.advance() {
-        merger
-            .matching_segments()
-            .for_each(|(segment, _)| globals[segment].push(count));
+        merger.matching_segments().for_each(|(segment, _)| globals[segment].push(count));
         count += 1;
     }
     Ok((count, globals))
@@ -43,9 +36,9 @@ impl IndexData {
         }
         let bytes = self.term(field, key);
         match kind {
-            FieldKind::Ip => Scalar::Ip(u128::from_be_bytes(
-                bytes.try_into().expect("an IP is 16 bytes"),
-            )),
+            FieldKind::Ip => {
+                Scalar::Ip(u128::from_be_bytes(bytes.try_into().expect("an IP is 16 bytes")))
+            }
             _ => Scalar::Text(String::from_utf8(bytes).expect("a keyword is UTF-8")),
         }
     }
@@ -55,10 +48,7 @@ impl IndexData {
         self.segments
             .iter()
             .find_map(|segment| {
-                let local = segment
-                    .global_ordinals(field)
-                    .binary_search(&(ordinal as u32))
-                    .ok()?;
+                let local = segment.global_ordinals(field).binary_search(&(ordinal as u32)).ok()?;
                 Some(segment.term(field, local as u64))
             })
             .expect("every global ordinal came from some segment")
@@ -73,9 +63,8 @@ impl IndexData {
             match with_term_bytes(value, |term| segment.seek_term(field, term)) {
                 Ok(local) => return Ok(globals[local as usize].into()),
                 Err(local) => {
-                    next = globals
-                        .get(local as usize)
-                        .map_or(next, |&global| next.min(global.into()))
+                    next =
+                        globals.get(local as usize).map_or(next, |&global| next.min(global.into()))
                 }
             }
         }

@@ -76,14 +76,7 @@ impl IndexSchema {
         let sorted = !mapping.index_sort.is_empty();
         let sort_key =
             sorted.then(|| builder.add_bytes_field(SORT_KEY, BytesOptions::default().set_fast()));
-        Self {
-            schema: builder.build(),
-            kinds,
-            markers,
-            source,
-            write,
-            sort_key,
-        }
+        Self { schema: builder.build(), kinds, markers, source, write, sort_key }
     }
 
     pub fn convert(
@@ -111,9 +104,7 @@ impl IndexSchema {
             }
         }
         for (id, vector) in &document.vectors {
-            vector
-                .iter()
-                .for_each(|component| out.add_u64(field(*id), component.to_bits().into()));
+            vector.iter().for_each(|component| out.add_u64(field(*id), component.to_bits().into()));
         }
         out.add_text(self.source, source);
         out.add_u64(self.write, write);

@@ -75,10 +75,7 @@ impl Segment {
                 mask.and_not(block.words(&dead));
                 mask.0
             };
-            Span::root(docs)
-                .descendants(0)
-                .flat_map(alive_in)
-                .collect::<Vec<u64>>()
+            Span::root(docs).descendants(0).flat_map(alive_in).collect::<Vec<u64>>()
         });
         let mut fields = Vec::new();
         for (id, (structures, global_ordinals)) in
@@ -87,9 +84,7 @@ impl Segment {
             let mapped = &mapping.fields[id];
             let indexed = schema::has_postings(mapped.kind);
             fields.push(SegmentField {
-                postings: indexed
-                    .then(|| reader.inverted_index(schema::field(id)))
-                    .transpose()?,
+                postings: indexed.then(|| reader.inverted_index(schema::field(id))).transpose()?,
                 norms: reader.fieldnorms_readers().get_field(schema::field(id))?,
                 lengths: FieldLengths::measure(
                     mapped,
@@ -131,11 +126,7 @@ impl Segment {
     }
 
     pub fn address(&self, doc: u32) -> GlobalDocId {
-        GlobalDocId {
-            split: self.split,
-            segment: self.ordinal,
-            doc,
-        }
+        GlobalDocId { split: self.split, segment: self.ordinal, doc }
     }
 
     #[inline]
@@ -144,19 +135,13 @@ impl Segment {
     }
 
     pub fn postings(&self, field: FieldId) -> &InvertedIndexReader {
-        self.fields[field]
-            .postings
-            .as_ref()
-            .expect("only fields with postings are asked for terms")
+        self.fields[field].postings.as_ref().expect("only fields with postings are asked for terms")
     }
 
     /// The global ordinal of each of the segment's own, in ascending order.
     #[inline]
     pub fn global_ordinals(&self, field: FieldId) -> &[u32] {
-        self.fields[field]
-            .global_ordinals
-            .as_deref()
-            .unwrap_or_default()
+        self.fields[field].global_ordinals.as_deref().unwrap_or_default()
     }
 
     /// A key of this segment's column, as a key that means the same in every segment.
@@ -170,10 +155,7 @@ impl Segment {
 
     pub fn term(&self, field: FieldId, ordinal: u64) -> Vec<u8> {
         let mut term = Vec::new();
-        self.postings(field)
-            .terms()
-            .ord_to_term(ordinal, &mut term)
-            .expect(READABLE);
+        self.postings(field).terms().ord_to_term(ordinal, &mut term).expect(READABLE);
         term
     }
 
@@ -190,25 +172,12 @@ impl Segment {
 
     /// The documents with a value in `keys`, by binary search, if the index is sorted on `field`.
     pub fn sorted_interval(&self, field: FieldId, keys: KeyRange) -> Option<Range<u32>> {
-        let sort = self
-            .mapping
-            .index_sort
-            .first()
-            .filter(|sort| sort.field == Some(field))?;
-        let column = self
-            .column(field)
-            .filter(|column| !column.is_multi_valued())?;
-        let start = if sort.missing == Missing::First {
-            self.docs - column.whole.docs
-        } else {
-            0
-        };
+        let sort = self.mapping.index_sort.first().filter(|sort| sort.field == Some(field))?;
+        let column = self.column(field).filter(|column| !column.is_multi_valued())?;
+        let start = if sort.missing == Missing::First { self.docs - column.whole.docs } else { 0 };
         let end = start + column.whole.docs;
         let first_doc = |test: &dyn Fn(u64) -> bool| {
-            let docs = KeyRange {
-                low: start.into(),
-                high: u64::from(end) - 1,
-            };
+            let docs = KeyRange { low: start.into(), high: u64::from(end) - 1 };
             first_key(docs, |doc| test(column.slots(doc as u32).get(doc as u32)))
                 .map_or(end, |doc| doc as u32)
         };
@@ -221,14 +190,10 @@ impl Segment {
     /// The documents with a value in `keys`, counted from values in order: the filter rewrite.
     /// Deleted documents are included.
     pub fn count_in_order(&self, field: FieldId, keys: KeyRange) -> Option<u32> {
-        let column = self
-            .column(field)
-            .filter(|column| !column.is_multi_valued())?;
+        let column = self.column(field).filter(|column| !column.is_multi_valued())?;
         match &column.summary {
             Some(summary) => Some(summary.count(keys)),
-            None => self
-                .sorted_interval(field, keys)
-                .map(|docs| docs.len() as u32),
+            None => self.sorted_interval(field, keys).map(|docs| docs.len() as u32),
         }
     }
 
@@ -248,9 +213,8 @@ impl DocumentDeserialize for Source {
     fn deserialize<'de, D: DocumentDeserializer<'de>>(
         mut stored: D,
     ) -> Result<Self, DeserializeError> {
-        let (_, source) = stored
-            .next_field()?
-            .ok_or_else(|| DeserializeError::custom("no stored source"))?;
+        let (_, source) =
+            stored.next_field()?.ok_or_else(|| DeserializeError::custom("no stored source"))?;
         Ok(Self(source))
     }
 }

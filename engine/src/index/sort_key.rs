@@ -30,19 +30,12 @@ type Bytes = smallvec::SmallVec<[u8; 32]>;
 fn chosen_value(mapping: &Mapping, document: &Document, sort: &FieldSort) -> Option<Bytes> {
     let field = sort.field?;
     let encoding = Encoding::of(mapping.fields[field].kind);
-    let values = document
-        .values
-        .iter()
-        .filter(|(id, _)| *id == field)
-        .map(|(_, value)| match encoding {
+    let values =
+        document.values.iter().filter(|(id, _)| *id == field).map(|(_, value)| match encoding {
             Encoding::Ordinal => with_term_bytes(value, terminated),
             _ => Bytes::from_slice(&encoding.key(value).to_be_bytes()),
         });
-    if sort.mode == SortMode::Max {
-        values.max()
-    } else {
-        values.min()
-    }
+    if sort.mode == SortMode::Max { values.max() } else { values.min() }
 }
 
 /// Escapes zeros and ends with two, so that no value is a prefix of another and order is kept.

@@ -23,10 +23,7 @@ impl Stages {
     }
 
     pub fn nanos(&self) -> BTreeMap<String, u64> {
-        self.0
-            .lock()
-            .expect("nothing panics under this lock")
-            .clone()
+        self.0.lock().expect("nothing panics under this lock").clone()
     }
 }
 
@@ -53,12 +50,8 @@ impl IndexData {
         };
         for segment in &self.segments {
             stats.shard_docs[segment.shard() as usize] += u64::from(segment.live_docs);
-            let file_bytes = |component| {
-                segment
-                    .reader
-                    .open_read(component)
-                    .map_or(0, |file| file.len() as u64)
-            };
+            let file_bytes =
+                |component| segment.reader.open_read(component).map_or(0, |file| file.len() as u64);
             for (part, component) in [
                 ("postings", SegmentComponent::Terms),
                 ("postings", SegmentComponent::Postings),
@@ -77,10 +70,7 @@ impl IndexData {
                 stats.bytes += ordinals;
                 add("global ordinals", ordinals);
                 add("term bitmaps", field.structures.bitmaps.bytes());
-                add(
-                    "vectors",
-                    field.structures.vectors.as_ref().map_or(0, Vectors::bytes),
-                );
+                add("vectors", field.structures.vectors.as_ref().map_or(0, Vectors::bytes));
                 let Some(column) = &field.structures.column else {
                     continue;
                 };
@@ -88,10 +78,9 @@ impl IndexData {
                     "value summaries",
                     column.summary.as_ref().map_or(0, |summary| summary.bytes()),
                 );
-                for (part, bytes) in [
-                    ("packed columns", column.bytes()),
-                    ("skip index", column.skip_index.bytes()),
-                ] {
+                for (part, bytes) in
+                    [("packed columns", column.bytes()), ("skip index", column.skip_index.bytes())]
+                {
                     add(part, bytes);
                     add(&format!("{part}: {}", mapped.name), bytes);
                 }

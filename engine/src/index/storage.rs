@@ -85,9 +85,8 @@ impl Storage {
         }
         for entry in fs::read_dir(dir)? {
             let name = entry?.file_name();
-            if let Some(number) = name
-                .to_str()
-                .and_then(|name| name.strip_prefix(SEGMENT_PREFIX)?.parse().ok())
+            if let Some(number) =
+                name.to_str().and_then(|name| name.strip_prefix(SEGMENT_PREFIX)?.parse().ok())
             {
                 self.remove_segment(number)?;
             }
@@ -109,9 +108,7 @@ impl Storage {
         let Self::Dir(dir) = self else {
             return Err(Damaged("nothing is stored").into());
         };
-        let bytes = MmapDirectory::open(dir)?
-            .open_read(MANIFEST.as_ref())?
-            .read_bytes()?;
+        let bytes = MmapDirectory::open(dir)?.open_read(MANIFEST.as_ref())?.read_bytes()?;
         match bytes.split_last_chunk::<{ blake3::OUT_LEN }>() {
             Some((body, hash)) if blake3::hash(body) == *hash => Ok(bytes.slice(0..body.len())),
             _ => Err(Damaged("the manifest fails its checksum").into()),

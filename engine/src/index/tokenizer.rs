@@ -19,18 +19,12 @@ impl Tokenizer for StandardTokenizer {
         let mut count = 0;
         analyze(text, |word| {
             if count == self.0.len() {
-                self.0.push(Token {
-                    position: count,
-                    ..Token::default()
-                });
+                self.0.push(Token { position: count, ..Token::default() });
             }
             word.clone_into(&mut self.0[count].text);
             count += 1;
         });
-        Tokens {
-            tokens: &mut self.0[..count],
-            taken: 0,
-        }
+        Tokens { tokens: &mut self.0[..count], taken: 0 }
     }
 }
 

@@ -16,25 +16,17 @@ pub struct Writes {
 impl Writes {
     pub fn new(dataset: &Dataset) -> Self {
         let corpus_docs = dataset.corpus.doc_count();
-        let updated_ids: Vec<u64> = (corpus_docs..dataset.write_count())
-            .map(|write| dataset.id_of(write))
-            .collect();
+        let updated_ids: Vec<u64> =
+            (corpus_docs..dataset.write_count()).map(|write| dataset.id_of(write)).collect();
         let mut latest = HashMap::default();
         let mut deleted = HashSet::default();
         for (&id, write) in updated_ids.iter().zip(corpus_docs..) {
             deleted.insert(latest.insert(id, write).unwrap_or(id));
         }
         deleted.extend(
-            dataset
-                .deleted_ids()
-                .into_iter()
-                .map(|id| latest.get(&id).copied().unwrap_or(id)),
+            dataset.deleted_ids().into_iter().map(|id| latest.get(&id).copied().unwrap_or(id)),
         );
-        Self {
-            corpus_docs,
-            updated_ids,
-            deleted,
-        }
+        Self { corpus_docs, updated_ids, deleted }
     }
 
     pub fn id_of(&self, write: u64) -> u64 {

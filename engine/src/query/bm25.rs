@@ -38,33 +38,18 @@ impl FieldLengths {
         let Some(column) = column.filter(|_| uses_bm25(field)) else {
             return lengths;
         };
-        let (is_text, scan) = (
-            field.kind == FieldKind::Text,
-            &mut Scan::new(Switches::ALL_ON),
-        );
+        let (is_text, scan) = (field.kind == FieldKind::Text, &mut Scan::new(Switches::ALL_ON));
         for block in Span::root(docs).descendants(0) {
             let mut mask = Mask::full(block);
             if let Some(alive) = alive {
                 mask.and(block.words(alive));
             }
             if is_text {
-                column.keep_in_range(
-                    block,
-                    KeyRange {
-                        low: 1,
-                        high: u64::MAX,
-                    },
-                    &mut mask,
-                    scan,
-                );
+                column.keep_in_range(block, KeyRange { low: 1, high: u64::MAX }, &mut mask, scan);
             }
             let totals = column.totals(block, &mask, Encoding::Unsigned, scan);
             lengths.docs += totals.docs;
-            lengths.tokens += if is_text {
-                totals.key_sum as u64
-            } else {
-                totals.values
-            };
+            lengths.tokens += if is_text { totals.key_sum as u64 } else { totals.values };
         }
         lengths
     }
@@ -121,9 +106,7 @@ impl TermStatistics {
                     .for_each(|clause| self.add_terms(clause, mapping));
             }
             Query::Best(clauses) => {
-                return clauses
-                    .iter()
-                    .for_each(|clause| self.add_terms(clause, mapping));
+                return clauses.iter().for_each(|clause| self.add_terms(clause, mapping));
             }
             _ => return,
         };

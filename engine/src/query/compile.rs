@@ -31,19 +31,11 @@ pub struct Compiler<'a> {
 
 impl<'a> Compiler<'a> {
     pub fn new(segment: &'a Segment, switches: Switches) -> Self {
-        Self {
-            segment,
-            switches,
-            clauses: None,
-        }
+        Self { segment, switches, clauses: None }
     }
 
     pub fn for_scoring(segment: &'a Segment, switches: Switches) -> Self {
-        Self {
-            segment,
-            switches,
-            clauses: Some(HashMap::default()),
-        }
+        Self { segment, switches, clauses: Some(HashMap::default()) }
     }
 
     /// The live documents that match.
@@ -54,11 +46,7 @@ impl<'a> Compiler<'a> {
     /// The documents that match, deleted or not.
     pub fn compile(&mut self, query: &Query) -> Filter<'a> {
         let address = std::ptr::from_ref(query).addr();
-        if let Some(filter) = self
-            .clauses
-            .as_ref()
-            .and_then(|clauses| clauses.get(&address))
-        {
+        if let Some(filter) = self.clauses.as_ref().and_then(|clauses| clauses.get(&address)) {
             return filter.clone();
         }
         let filter = match query {
@@ -66,17 +54,13 @@ impl<'a> Compiler<'a> {
             Query::None => return Filter::None,
             Query::Term { field, term, .. } => self.term(*field, term.as_bytes()),
             Query::Phrase { field, terms, .. } => self.phrase(*field, terms),
-            Query::Range {
-                field,
-                lower,
-                upper,
-            } => self.range(*field, lower.as_ref(), upper.as_ref()),
+            Query::Range { field, lower, upper } => {
+                self.range(*field, lower.as_ref(), upper.as_ref())
+            }
             Query::AnyOf { field, values } => self.any_of(*field, values),
-            Query::Wildcard {
-                field,
-                pattern,
-                ignore_case,
-            } => self.wildcard(*field, pattern, *ignore_case),
+            Query::Wildcard { field, pattern, ignore_case } => {
+                self.wildcard(*field, pattern, *ignore_case)
+            }
             Query::Exists { field } => Filter::exists(self.segment.column(*field)),
             Query::Constant { filter, .. } => self.compile(filter),
             Query::Bool(bool) => self.bool(bool),
@@ -111,16 +95,11 @@ impl<'a> Compiler<'a> {
     }
 
     fn look_up(&self, field: FieldId, term: &[u8]) -> Option<TermInfo> {
-        self.segment
-            .postings(field)
-            .terms()
-            .get(term)
-            .expect(READABLE)
+        self.segment.postings(field).terms().get(term).expect(READABLE)
     }
 
     pub fn term(&self, field: FieldId, term: &[u8]) -> Filter<'a> {
-        self.look_up(field, term)
-            .map_or(Filter::None, |term| self.postings(field, term))
+        self.look_up(field, term).map_or(Filter::None, |term| self.postings(field, term))
     }
 
     fn postings(&self, field: FieldId, term: TermInfo) -> Filter<'a> {
@@ -131,19 +110,13 @@ impl<'a> Compiler<'a> {
         if let Some(bitmap) = self.segment.fields[field].structures.bitmaps.get(&term) {
             return Filter::Bitmap(Bits::Term(bitmap), term.doc_freq);
         }
-        let option = if scored {
-            IndexRecordOption::WithFreqs
-        } else {
-            IndexRecordOption::Basic
-        };
+        let option = if scored { IndexRecordOption::WithFreqs } else { IndexRecordOption::Basic };
         Filter::docs(DocList::of_term(self.segment.postings(field), term, option))
     }
 
     fn phrase(&self, field: FieldId, terms: &[String]) -> Filter<'a> {
-        let terms: Option<Vec<TermInfo>> = terms
-            .iter()
-            .map(|term| self.look_up(field, term.as_bytes()))
-            .collect();
+        let terms: Option<Vec<TermInfo>> =
+            terms.iter().map(|term| self.look_up(field, term.as_bytes())).collect();
         terms.map_or(Filter::None, |terms| {
             Filter::docs(DocList::of_phrase(self.segment.postings(field), &terms))
         })
@@ -184,14 +157,8 @@ impl<'a> Compiler<'a> {
         if schema::is_text(self.kind(field)) {
             return self.terms_where(field, from, to, |_| true);
         }
-        let ordinal = |term| {
-            self.segment
-                .seek_term(field, term)
-                .unwrap_or_else(|next| next)
-        };
-        let keys = ordinal(to)
-            .checked_sub(1)
-            .and_then(|last| KeyRange::new(ordinal(from), last));
+        let ordinal = |term| self.segment.seek_term(field, term).unwrap_or_else(|next| next);
+        let keys = ordinal(to).checked_sub(1).and_then(|last| KeyRange::new(ordinal(from), last));
         Filter::range(self.segment, field, keys, self.switches)
     }
 
@@ -238,31 +205,19 @@ impl<'a> Compiler<'a> {
                 .filter_map(|value| with_term_bytes(value, |term| self.look_up(field, term)));
             return self.union(field, terms.collect());
         }
-        let exactly = |value| {
-            numeric_range(
-                self.kind(field),
-                Bound::Included(value),
-                Bound::Included(value),
-            )
-        };
-        let mut keys: Vec<u64> = values
-            .iter()
-            .filter_map(exactly)
-            .map(|keys| keys.low)
-            .collect();
+        let exactly =
+            |value| numeric_range(self.kind(field), Bound::Included(value), Bound::Included(value));
+        let mut keys: Vec<u64> = values.iter().filter_map(exactly).map(|keys| keys.low).collect();
         if schema::has_postings(self.kind(field)) {
             return self.union(
                 field,
-                keys.iter()
-                    .filter_map(|key| self.look_up(field, &key.to_be_bytes()))
-                    .collect(),
+                keys.iter().filter_map(|key| self.look_up(field, &key.to_be_bytes())).collect(),
             );
         }
         if keys.len() <= FEW_CLAUSES {
             return Filter::at_least(
                 1,
-                keys.into_iter()
-                    .map(|key| self.numbers(field, Some(KeyRange::only(key)))),
+                keys.into_iter().map(|key| self.numbers(field, Some(KeyRange::only(key)))),
             );
         }
         let Some(column) = self.segment.column(field) else {
@@ -283,10 +238,7 @@ impl<'a> Compiler<'a> {
         let mut words = empty_bitmap(self.segment.docs);
         for term in &terms {
             if let Some(bitmap) = self.segment.fields[field].structures.bitmaps.get(term) {
-                words
-                    .iter_mut()
-                    .zip(bitmap.docs.iter())
-                    .for_each(|(word, more)| *word |= more);
+                words.iter_mut().zip(bitmap.docs.iter()).for_each(|(word, more)| *word |= more);
                 continue;
             }
             let postings = self

@@ -31,9 +31,7 @@ struct Decoded {
 
 impl Decoded {
     fn new(docs: Vec<u32>, frequencies: Vec<u32>) -> Self {
-        let blocks = docs
-            .last()
-            .map_or(0, |&last| last as usize / BLOCK_DOCS + 1);
+        let blocks = docs.last().map_or(0, |&last| last as usize / BLOCK_DOCS + 1);
         let mut block_starts = Vec::new();
         if docs.len() >= blocks.max(16) {
             block_starts = vec![docs.len() as u32; blocks];
@@ -44,21 +42,13 @@ impl Decoded {
                 block_starts[block - 1] = block_starts[block - 1].min(block_starts[block]);
             }
         }
-        Self {
-            docs,
-            frequencies,
-            block_starts,
-        }
+        Self { docs, frequencies, block_starts }
     }
 }
 
 impl<'a> DocList<'a> {
     pub fn new(docs: Vec<u32>, frequencies: Vec<u32>) -> Self {
-        Self {
-            len: docs.len() as u32,
-            term: None,
-            decoded: Decoded::new(docs, frequencies).into(),
-        }
+        Self { len: docs.len() as u32, term: None, decoded: Decoded::new(docs, frequencies).into() }
     }
 
     pub fn of_term(
@@ -66,11 +56,7 @@ impl<'a> DocList<'a> {
         term: TermInfo,
         option: IndexRecordOption,
     ) -> Self {
-        Self {
-            len: term.doc_freq,
-            term: Some((index, term, option)),
-            decoded: OnceLock::new(),
-        }
+        Self { len: term.doc_freq, term: Some((index, term, option)), decoded: OnceLock::new() }
     }
 
     /// The documents with a key within `keys`, if the field has postings and they take no longer
@@ -92,20 +78,13 @@ impl<'a> DocList<'a> {
             Some(_) => segment.term(field, keys.low),
             None => keys.low.to_be_bytes().to_vec(),
         };
-        let mut stream = index
-            .terms()
-            .range()
-            .ge(first)
-            .into_stream()
-            .expect(READABLE);
+        let mut stream = index.terms().range().ge(first).into_stream().expect(READABLE);
         let mut docs = Vec::with_capacity(count as usize);
         for _ in 0..terms {
             stream.advance();
             let blocks =
                 index.read_block_postings_from_terminfo(stream.value(), IndexRecordOption::Basic);
-            for_each_run(&mut blocks.expect(READABLE), |run, _| {
-                docs.extend_from_slice(run)
-            });
+            for_each_run(&mut blocks.expect(READABLE), |run, _| docs.extend_from_slice(run));
         }
         docs.sort_unstable();
         docs.dedup();
@@ -116,12 +95,7 @@ impl<'a> DocList<'a> {
     pub fn of_phrase(index: &InvertedIndexReader, terms: &[TermInfo]) -> Self {
         let option = IndexRecordOption::WithFreqsAndPositions;
         let open = |(place, term)| {
-            (
-                place,
-                index
-                    .read_postings_from_terminfo(term, option)
-                    .expect(READABLE),
-            )
+            (place, index.read_postings_from_terminfo(term, option).expect(READABLE))
         };
         let mut words: Vec<_> = (0u32..).zip(terms).map(open).collect();
         words.sort_by_key(|(_, postings)| postings.doc_freq());
@@ -130,9 +104,8 @@ impl<'a> DocList<'a> {
         let (mut ends, mut positions) = (Vec::new(), Vec::new());
         let mut doc = words[0].1.doc();
         while doc != TERMINATED {
-            let mut landed = words
-                .iter_mut()
-                .map(|(_, postings)| postings.seek(doc.max(postings.doc())));
+            let mut landed =
+                words.iter_mut().map(|(_, postings)| postings.seek(doc.max(postings.doc())));
             if let Some(later) = landed.find(|&landed| landed > doc) {
                 doc = later;
                 continue;
@@ -158,13 +131,10 @@ impl<'a> DocList<'a> {
     #[inline]
     fn decoded(&self) -> &Decoded {
         self.decoded.get_or_init(|| {
-            let (index, term, option) = self
-                .term
-                .as_ref()
-                .expect("a list that is not decoded has a term");
-            let mut blocks = index
-                .read_block_postings_from_terminfo(term, *option)
-                .expect(READABLE);
+            let (index, term, option) =
+                self.term.as_ref().expect("a list that is not decoded has a term");
+            let mut blocks =
+                index.read_block_postings_from_terminfo(term, *option).expect(READABLE);
             let (mut docs, mut frequencies) = (Vec::with_capacity(self.len as usize), Vec::new());
             for_each_run(&mut blocks, |some_docs, some_frequencies| {
                 docs.extend_from_slice(some_docs);
@@ -190,18 +160,13 @@ impl<'a> DocList<'a> {
     /// The places in the list of the documents of `span`.
     #[inline]
     pub fn places(&self, span: Span) -> Range<usize> {
-        let Decoded {
-            docs, block_starts, ..
-        } = self.decoded();
+        let Decoded { docs, block_starts, .. } = self.decoded();
         if block_starts.is_empty() {
             return docs.partition_point(|&doc| doc < span.start)
                 ..docs.partition_point(|&doc| doc < span.end);
         }
-        let start_of = |block: usize| {
-            block_starts
-                .get(block)
-                .map_or(docs.len(), |&start| start as usize)
-        };
+        let start_of =
+            |block: usize| block_starts.get(block).map_or(docs.len(), |&start| start as usize);
         start_of(span.blocks().start)..start_of(span.blocks().end)
     }
 

@@ -64,11 +64,9 @@ impl Filter<'_> {
             Self::Docs(list) => list.place_of(doc).is_some(),
             Self::Range(range) => range.column.keys(doc).any(|key| range.keys.contains(key)),
             Self::And(clauses) => clauses.iter().all(|clause| clause.matches(doc)),
-            Self::AtLeast(needed, clauses) => clauses
-                .iter()
-                .filter(|clause| clause.matches(doc))
-                .nth(needed - 1)
-                .is_some(),
+            Self::AtLeast(needed, clauses) => {
+                clauses.iter().filter(|clause| clause.matches(doc)).nth(needed - 1).is_some()
+            }
             Self::Not(inner) => !inner.matches(doc),
         }
     }
@@ -230,11 +228,7 @@ impl RangeFilter<'_> {
     #[inline]
     fn cover(&self, span: Span, scan: &Scan) -> Cover {
         if let Some(docs) = &self.interval {
-            return match docs
-                .end
-                .min(span.end)
-                .saturating_sub(docs.start.max(span.start))
-            {
+            return match docs.end.min(span.end).saturating_sub(docs.start.max(span.start)) {
                 0 => Cover::None,
                 shared if shared == span.docs() => Cover::All,
                 _ => Cover::Part,

@@ -61,26 +61,23 @@ impl<'a> Filter<'a> {
     }
 
     pub fn docs(list: DocList<'a>) -> Self {
-        if list.len == 0 {
-            Self::None
-        } else {
-            Self::Docs(Arc::new(list))
-        }
+        if list.len == 0 { Self::None } else { Self::Docs(Arc::new(list)) }
     }
 
     pub fn alive(segment: &'a Segment) -> Self {
-        segment.alive.as_ref().map_or(Self::All, |alive| {
-            Self::Bitmap(Bits::Stored(alive), segment.live_docs)
-        })
+        segment
+            .alive
+            .as_ref()
+            .map_or(Self::All, |alive| Self::Bitmap(Bits::Stored(alive), segment.live_docs))
     }
 
     pub fn exists(column: Option<&'a Column>) -> Self {
         let Some(column) = column else {
             return Self::None;
         };
-        column.present().map_or(Self::All, |present| {
-            Self::Bitmap(Bits::Stored(present), column.whole.docs)
-        })
+        column
+            .present()
+            .map_or(Self::All, |present| Self::Bitmap(Bits::Stored(present), column.whole.docs))
     }
 
     /// The documents with a key of `field` within `keys`.
@@ -98,17 +95,9 @@ impl<'a> Filter<'a> {
             Some(held) if keys.encloses(held) => return Self::exists(Some(column)),
             _ => {}
         }
-        let interval = switches
-            .early_termination
-            .then(|| segment.sorted_interval(field, keys))
-            .flatten();
-        Self::Range(RangeFilter {
-            segment,
-            column,
-            field,
-            keys,
-            interval,
-        })
+        let interval =
+            switches.early_termination.then(|| segment.sorted_interval(field, keys)).flatten();
+        Self::Range(RangeFilter { segment, column, field, keys, interval })
     }
 
     pub fn and(clauses: impl IntoIterator<Item = Self>) -> Self {
@@ -136,11 +125,7 @@ impl<'a> Filter<'a> {
             Self::Range(_) => (3, 0),
             _ => (2, 0),
         });
-        if kept.len() > 1 {
-            Self::And(kept)
-        } else {
-            kept.pop().unwrap_or(Self::All)
-        }
+        if kept.len() > 1 { Self::And(kept) } else { kept.pop().unwrap_or(Self::All) }
     }
 
     /// This filter, if it is a range that can be joined with `other` into one.
@@ -184,14 +169,12 @@ impl<'a> Filter<'a> {
             Self::None => 0,
             Self::Bitmap(_, count) => *count,
             Self::Docs(list) => list.len,
-            Self::And(clauses) => clauses
+            Self::And(clauses) => {
+                clauses.iter().map(|clause| clause.size_hint(docs)).min().unwrap_or(docs)
+            }
+            Self::AtLeast(_, clauses) => clauses
                 .iter()
-                .map(|clause| clause.size_hint(docs))
-                .min()
-                .unwrap_or(docs),
-            Self::AtLeast(_, clauses) => clauses.iter().fold(0, |sum, clause| {
-                docs.min(clause.size_hint(docs).saturating_add(sum))
-            }),
+                .fold(0, |sum, clause| docs.min(clause.size_hint(docs).saturating_add(sum))),
             Self::All | Self::Range(_) | Self::Not(_) => docs,
         }
     }
@@ -209,21 +192,16 @@ impl<'a> Filter<'a> {
 
     pub fn describe(&self, mapping: &Mapping) -> String {
         let list = |clauses: &[Self]| {
-            clauses
-                .iter()
-                .map(|clause| clause.describe(mapping))
-                .collect::<Vec<_>>()
-                .join(", ")
+            clauses.iter().map(|clause| clause.describe(mapping)).collect::<Vec<_>>().join(", ")
         };
         match self {
             Self::All => "everything".into(),
             Self::None => "nothing".into(),
             Self::Bitmap(_, count) => format!("a bitmap of {count}"),
             Self::Docs(list) => format!("a list of {}", list.len),
-            Self::Range(RangeFilter {
-                interval: Some(docs),
-                ..
-            }) => format!("docs {} to {}", docs.start, docs.end),
+            Self::Range(RangeFilter { interval: Some(docs), .. }) => {
+                format!("docs {} to {}", docs.start, docs.end)
+            }
             Self::Range(range) => format!("a range on {}", mapping.fields[range.field].name),
             Self::And(clauses) => format!("all of ({})", list(clauses)),
             Self::AtLeast(needed, clauses) => format!("{needed} of ({})", list(clauses)),
@@ -247,9 +225,7 @@ impl RangeFilter<'_> {
     /// Keeps only what `other`, which overlaps it, matches too.
     fn tighten(&mut self, other: &Self) {
         self.keys = self.keys.intersect(other.keys).expect("the ranges overlap");
-        self.interval = self
-            .interval
-            .take()
-            .and_then(|_| self.segment.sorted_interval(self.field, self.keys));
+        self.interval =
+            self.interval.take().and_then(|_| self.segment.sorted_interval(self.field, self.keys));
     }
 }

@@ -35,16 +35,9 @@ enum Node {
 
 impl<'a> ScorePlan<'a> {
     pub fn new(query: &'a Query, mapping: &Mapping, statistics: &TermStatistics) -> Self {
-        let mut builder = Builder {
-            mapping,
-            statistics,
-            leaves: Vec::new(),
-        };
+        let mut builder = Builder { mapping, statistics, leaves: Vec::new() };
         let root = builder.node(query, true);
-        Self {
-            leaves: builder.leaves,
-            root,
-        }
+        Self { leaves: builder.leaves, root }
     }
 
     /// The score, given that of each leaf that matches.
@@ -76,18 +69,12 @@ impl Node {
 
     fn score_children(&self, leaf: &impl Fn(usize) -> Option<f32>) -> f32 {
         let sum = |nodes: &[Self]| {
-            nodes
-                .iter()
-                .fold(0.0, |sum, node| sum + f64::from(node.score(leaf))) as f32
+            nodes.iter().fold(0.0, |sum, node| sum + f64::from(node.score(leaf))) as f32
         };
         match self {
-            Self::Sum {
-                gate: Some(gate), ..
-            } if leaf(*gate).is_none() => 0.0,
+            Self::Sum { gate: Some(gate), .. } if leaf(*gate).is_none() => 0.0,
             Self::Sum { must, should, .. } => sum(must) + sum(should),
-            Self::Best(nodes) => nodes
-                .iter()
-                .fold(0.0, |best, node| node.score(leaf).max(best)),
+            Self::Best(nodes) => nodes.iter().fold(0.0, |best, node| node.score(leaf).max(best)),
             Self::Leaf(_) => self.score(leaf),
         }
     }
@@ -123,29 +110,18 @@ impl<'a> Builder<'a, '_> {
             Query::Term { field, term, boost } => {
                 self.weight(*field, std::slice::from_ref(term), *boost)
             }
-            Query::Phrase {
-                field,
-                terms,
-                boost,
-            } => self.weight(*field, terms, *boost),
+            Query::Phrase { field, terms, boost } => self.weight(*field, terms, *boost),
             _ => return Node::Best(Vec::new()),
         };
         Node::Leaf(self.leaf(query, weight, certain))
     }
 
     fn nodes(&mut self, queries: &'a [Query], certain: bool) -> Vec<Node> {
-        queries
-            .iter()
-            .map(|query| self.node(query, certain))
-            .collect()
+        queries.iter().map(|query| self.node(query, certain)).collect()
     }
 
     fn leaf(&mut self, query: &'a Query, weight: Weight, certain: bool) -> usize {
-        self.leaves.push(Leaf {
-            query,
-            weight,
-            certain,
-        });
+        self.leaves.push(Leaf { query, weight, certain });
         self.leaves.len() - 1
     }
 

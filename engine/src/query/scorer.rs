@@ -58,24 +58,15 @@ impl<'a> Scorer<'a> {
                 mask: Mask::EMPTY,
             }
         });
-        let mut optional: SmallVec<_> = (0..filters.len())
-            .filter(|&at| !plan.leaves[at].certain)
-            .collect();
+        let mut optional: SmallVec<_> =
+            (0..filters.len()).filter(|&at| !plan.leaves[at].certain).collect();
         optional.sort_by_key(|&at: &usize| filters[at].size_hint(segment.docs));
-        Self {
-            plan,
-            leaves: leaves.collect(),
-            optional,
-            loaded: false,
-        }
+        Self { plan, leaves: leaves.collect(), optional, loaded: false }
     }
 
     /// The filter of each of the plan's leaves, as [`Scorer::new`] takes them.
     pub fn leaf_filters(plan: &ScorePlan, compiler: &mut Compiler<'a>) -> Vec<Filter<'a>> {
-        plan.leaves
-            .iter()
-            .map(|leaf| compiler.compile(leaf.query))
-            .collect()
+        plan.leaves.iter().map(|leaf| compiler.compile(leaf.query)).collect()
     }
 
     fn leaf_bounds(&self, span: Span, scan: &mut Scan) -> Bounds {
@@ -107,17 +98,10 @@ impl<'a> Scorer<'a> {
         }
         let bounds = self.leaf_bounds(block, scan);
         let suffices_without = |absent: &[usize]| {
-            competitive(
-                self.plan
-                    .combine(&|leaf| bounds[leaf].filter(|_| !absent.contains(&leaf))),
-            )
+            competitive(self.plan.combine(&|leaf| bounds[leaf].filter(|_| !absent.contains(&leaf))))
         };
         let mut any_required = false;
-        for &leaf in self
-            .optional
-            .iter()
-            .filter(|&&leaf| !suffices_without(&[leaf]))
-        {
+        for &leaf in self.optional.iter().filter(|&&leaf| !suffices_without(&[leaf])) {
             self.leaves[leaf].filter.narrow(block, candidates, scan);
             if candidates.is_empty() {
                 return;
@@ -129,9 +113,7 @@ impl<'a> Scorer<'a> {
         }
         let mut strongest = self.optional.clone();
         strongest.sort_by(|&left, &right| {
-            bounds[right]
-                .unwrap_or(0.0)
-                .total_cmp(&bounds[left].unwrap_or(0.0))
+            bounds[right].unwrap_or(0.0).total_cmp(&bounds[left].unwrap_or(0.0))
         });
         // That a match has one clause or another, the query itself will tell.
         if let Some(count) =
@@ -139,9 +121,7 @@ impl<'a> Scorer<'a> {
         {
             let mut essential = Mask::EMPTY;
             for &leaf in &strongest[..count] {
-                self.leaves[leaf]
-                    .filter
-                    .add_matches(block, candidates, &mut essential, scan);
+                self.leaves[leaf].filter.add_matches(block, candidates, &mut essential, scan);
             }
             candidates.and(&essential.0);
         }
@@ -163,11 +143,7 @@ impl<'a> Scorer<'a> {
         self.plan.combine(&|at| {
             let leaf = &self.leaves[at];
             let matches = || {
-                if self.loaded {
-                    leaf.mask.contains(doc)
-                } else {
-                    leaf.filter.matches(doc)
-                }
+                if self.loaded { leaf.mask.contains(doc) } else { leaf.filter.matches(doc) }
             };
             if !leaf.certain && !matches() {
                 return None;
@@ -188,9 +164,7 @@ impl LeafScorer<'_> {
     fn bound(&self, span: Span) -> f32 {
         match self.source {
             Source::Constant(score) => score,
-            _ => self.block_bounds[span.blocks()]
-                .iter()
-                .fold(0.0, |best, &bound| bound.max(best)),
+            _ => self.block_bounds[span.blocks()].iter().fold(0.0, |best, &bound| bound.max(best)),
         }
     }
 }
@@ -203,14 +177,11 @@ impl<'a> Source<'a> {
         };
         match (filter, segment.fields[field].norms.as_ref()) {
             (Filter::Bitmap(Bits::Term(term), _), Some(norms)) => {
-                let impacts = term
-                    .impacts
-                    .as_ref()
-                    .expect("the bitmaps of a text field have impacts");
+                let impacts =
+                    term.impacts.as_ref().expect("the bitmaps of a text field have impacts");
                 let best = |(times, norm)| weight.score(times, norm);
-                let bounds = impacts
-                    .iter()
-                    .map(|block| block.corners().map(best).fold(0.0, f32::max));
+                let bounds =
+                    impacts.iter().map(|block| block.corners().map(best).fold(0.0, f32::max));
                 (Self::Frequent(term, weight, norms), bounds.collect())
             }
             (Filter::Docs(list), Some(norms)) => {
@@ -221,12 +192,7 @@ impl<'a> Source<'a> {
                     *bound = bound.max(score);
                     score
                 };
-                let scores = list
-                    .docs()
-                    .iter()
-                    .zip(list.frequencies())
-                    .map(score)
-                    .collect();
+                let scores = list.docs().iter().zip(list.frequencies()).map(score).collect();
                 (Self::Listed(list.clone(), scores), bounds)
             }
             // The term is not in this segment.

@@ -44,25 +44,13 @@ pub struct Coordinator {
 impl Coordinator {
     pub fn new(index: Index, faults: &[ShardFault]) -> Self {
         let shard = |number| -> (u32, Arc<dyn Shard>) {
-            let shard = LocalShard {
-                index: index.clone(),
-                number,
-            };
+            let shard = LocalShard { index: index.clone(), number };
             match faults.iter().find(|fault| fault.shard == number) {
-                Some(fault) => (
-                    number,
-                    Arc::new(FaultyShard {
-                        shard,
-                        kind: fault.kind,
-                    }),
-                ),
+                Some(fault) => (number, Arc::new(FaultyShard { shard, kind: fault.kind })),
                 None => (number, Arc::new(shard)),
             }
         };
-        Self {
-            shards: (0..index.mapping().shards).map(shard).collect(),
-            index,
-        }
+        Self { shards: (0..index.mapping().shards).map(shard).collect(), index }
     }
 
     pub fn search(
@@ -76,19 +64,13 @@ impl Coordinator {
                 "the engine scores by Lucene's BM25, not tantivy's".into(),
             ));
         }
-        let deadline = request
-            .timeout
-            .and_then(|timeout| Instant::now().checked_add(timeout));
+        let deadline = request.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         let global = scored_query(request).filter(|_| request.statistics == Statistics::Global);
         let mut job = Job {
             bar: None,
             order: HitOrder::new(request, index),
             statistics: global.map(|query| {
-                Arc::new(TermStatistics::gather(
-                    query,
-                    &index.mapping,
-                    index.segments.iter(),
-                ))
+                Arc::new(TermStatistics::gather(query, &index.mapping, index.segments.iter()))
             }),
             switches,
         };
@@ -97,9 +79,7 @@ impl Coordinator {
             None => self.scatter(request, &mut job),
         };
         // Aggregating gets as long again as the shards had, so that one slow shard cannot void it.
-        let deadline = request
-            .timeout
-            .and_then(|timeout| Instant::now().checked_add(timeout));
+        let deadline = request.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         match self.gather(request, &job, answers, deadline) {
             Err(Stopped::Deadline) => self.gather(request, &job, Answers::default().with(self.all_timed_out()), None),
             gathered => gathered,
@@ -136,9 +116,7 @@ impl Coordinator {
             let (sender, shared) = (sender.clone(), shared.clone());
             // Sending fails only when the answer is too late to be wanted.
             std::thread::spawn(move || {
-                sender
-                    .send((number, ask(number, &*shard, &shared.0, &shared.1)))
-                    .is_ok()
+                sender.send((number, ask(number, &*shard, &shared.0, &shared.1))).is_ok()
             });
         }
         drop(sender);
@@ -153,38 +131,22 @@ impl Coordinator {
 
     fn all_timed_out(&self) -> Vec<Outcome> {
         let timed_out = |shard| {
-            Err(ShardFailure {
-                shard,
-                timed_out: true,
-                reason: "no answer by the deadline".into(),
-            })
+            Err(ShardFailure { shard, timed_out: true, reason: "no answer by the deadline".into() })
         };
-        self.shards
-            .iter()
-            .map(|&(number, _)| timed_out(number))
-            .collect()
+        self.shards.iter().map(|&(number, _)| timed_out(number)).collect()
     }
 
     fn gather(
         &self,
         request: &Request,
         job: &Job,
-        Answers {
-            mut all,
-            failed_shards,
-        }: Answers,
+        Answers { mut all, failed_shards }: Answers,
         deadline: Option<Instant>,
     ) -> Result<(Response, Work), Stopped> {
         let index = &*self.index.0;
-        let mut response = Response {
-            failed_shards,
-            ..Response::default()
-        };
+        let mut response = Response { failed_shards, ..Response::default() };
         let answered = |segment: &&Segment| {
-            response
-                .failed_shards
-                .iter()
-                .all(|failure| failure.shard != segment.shard())
+            response.failed_shards.iter().all(|failure| failure.shard != segment.shard())
         };
         let segments: Vec<&Segment> = index.segments.iter().filter(answered).collect();
 
@@ -192,11 +154,7 @@ impl Coordinator {
             Some(retrieval) => hybrid::rank(retrieval, all.hits, all.neighbours, &job.order, index),
             None => all.hits.map(TopK::into_sorted).unwrap_or_default(),
         };
-        let count = if request.retrieval.is_some() {
-            best.len() as u64
-        } else {
-            all.count
-        };
+        let count = if request.retrieval.is_some() { best.len() as u64 } else { all.count };
         response.total = match request.total {
             TotalMode::UpTo(limit) if count > limit => Some(Total::AtLeast(limit)),
             TotalMode::Exact | TotalMode::UpTo(_) => Some(Total::Exact(count)),
@@ -205,10 +163,8 @@ impl Coordinator {
         };
         let by_score =
             request.size > 0 && request.sort.first() == Some(&SortKey::Score(Order::Desc));
-        response.max_score = all.max_score.or(best
-            .first()
-            .filter(|_| by_score)
-            .map(|(best, _)| best.score));
+        response.max_score =
+            all.max_score.or(best.first().filter(|_| by_score).map(|(best, _)| best.score));
         let page =
             &best[request.from.min(best.len())..(request.from + request.size).min(best.len())];
         response.hits = fetch(page, &job.order, request, index);
@@ -219,8 +175,7 @@ impl Coordinator {
             let (results, done) = aggregator.run(&request.query, &request.aggregations)?;
             response.aggregations = results;
             work += done;
-            all.counted_splits
-                .extend(segments.iter().map(|segment| segment.split));
+            all.counted_splits.extend(segments.iter().map(|segment| segment.split));
         }
         let splits: BTreeSet<u32> = segments.iter().map(|segment| segment.split).collect();
         work.splits_searched = all.searched_splits.len() as u64;
@@ -240,11 +195,7 @@ fn ask(number: u32, shard: &dyn Shard, request: &Request, job: &Job) -> Outcome 
                 .or(panic.downcast_ref::<String>().map(String::as_str));
             Err(format!("panicked: {}", message.unwrap_or("no message")))
         });
-    outcome.map_err(|reason| ShardFailure {
-        shard: number,
-        timed_out: false,
-        reason,
-    })
+    outcome.map_err(|reason| ShardFailure { shard: number, timed_out: false, reason })
 }
 
 impl Answers {
@@ -261,10 +212,8 @@ impl Answers {
 
 impl ShardAnswer {
     fn merge(&mut self, mut other: Self) {
-        for (own, other) in [
-            (&mut self.hits, other.hits),
-            (&mut self.neighbours, other.neighbours),
-        ] {
+        for (own, other) in [(&mut self.hits, other.hits), (&mut self.neighbours, other.neighbours)]
+        {
             match (own, other) {
                 (Some(own), Some(other)) => own.merge(other),
                 (own @ None, other) => *own = other,
@@ -272,11 +221,7 @@ impl ShardAnswer {
             }
         }
         self.count += other.count;
-        self.max_score = self
-            .max_score
-            .into_iter()
-            .chain(other.max_score)
-            .reduce(f32::max);
+        self.max_score = self.max_score.into_iter().chain(other.max_score).reduce(f32::max);
         self.work += other.work;
         self.searched_splits.append(&mut other.searched_splits);
         self.counted_splits.append(&mut other.counted_splits);

@@ -42,18 +42,11 @@ pub fn rank(
                 1.0 / (f64::from(hybrid.rank_constant) + f64::from(rank));
         }
     }
-    let fused = best_first(
-        fused
-            .into_iter()
-            .map(|(tie, score)| order.scored(score as f32, tie)),
-    );
+    let fused = best_first(fused.into_iter().map(|(tie, score)| order.scored(score as f32, tie)));
     match hybrid.rerank_window {
-        Some(window) => rerank(
-            &fused[..window.min(fused.len())],
-            &Probe::new(&hybrid.knn, index),
-            order,
-            index,
-        ),
+        Some(window) => {
+            rerank(&fused[..window.min(fused.len())], &Probe::new(&hybrid.knn, index), order, index)
+        }
         None => fused,
     }
 }

@@ -31,21 +31,13 @@ impl<'a> Probe<'a> {
         let FieldKind::Vector { similarity, .. } = index.mapping.fields[knn.field].kind else {
             unreachable!("the parser only searches vector fields for neighbours")
         };
-        Self {
-            knn,
-            similarity,
-            length: Vectors::length_of(&knn.vector),
-        }
+        Self { knn, similarity, length: Vectors::length_of(&knn.vector) }
     }
 
     /// `None` if the document has no vector.
     pub fn score(&self, segment: &Segment, doc: u32) -> Option<f32> {
         segment.column(self.knn.field)?.least(doc)?;
-        let (vector, length) = segment.fields[self.knn.field]
-            .structures
-            .vectors
-            .as_ref()?
-            .get(doc);
+        let (vector, length) = segment.fields[self.knn.field].structures.vectors.as_ref()?.get(doc);
         Some(self.score_of(Vectors::exact_dot(&self.knn.vector, vector), length))
     }
 
@@ -54,11 +46,7 @@ impl<'a> Probe<'a> {
         let slack = vector.len() as f64
             * (f64::from(f32::EPSILON) * length * self.length + f64::from(f32::MIN_POSITIVE));
         let dot = f64::from(kernels::dot(&self.knn.vector, vector));
-        if dot.is_finite() {
-            self.score_of(dot + slack, length)
-        } else {
-            f32::INFINITY
-        }
+        if dot.is_finite() { self.score_of(dot + slack, length) } else { f32::INFINITY }
     }
 
     fn score_of(&self, dot: f64, length: f64) -> f32 {
@@ -70,24 +58,13 @@ impl<'a> Probe<'a> {
 
     /// The vector as the graph holds it: of unit length under cosine, so that a dot product will do.
     fn for_graph(&self, vector: &[f32], length: f64) -> Vec<f32> {
-        let scale = if self.similarity == Similarity::Cosine {
-            length
-        } else {
-            1.0
-        };
-        vector
-            .iter()
-            .map(|&component| (f64::from(component) / scale) as f32)
-            .collect()
+        let scale = if self.similarity == Similarity::Cosine { length } else { 1.0 };
+        vector.iter().map(|&component| (f64::from(component) / scale) as f32).collect()
     }
 }
 
 fn inner_product_score(dot: f64) -> f64 {
-    if dot >= 0.0 {
-        1.0 + dot
-    } else {
-        1.0 / (1.0 - dot)
-    }
+    if dot >= 0.0 { 1.0 + dot } else { 1.0 / (1.0 - dot) }
 }
 
 pub fn search(
@@ -98,11 +75,8 @@ pub fn search(
     work: &mut Work,
 ) -> TopK {
     let probe = Probe::new(knn, index);
-    let pace = Duration::from_nanos(
-        segments
-            .first()
-            .map_or(0, |segment| u64::from(segment.docs) * 10),
-    );
+    let pace =
+        Duration::from_nanos(segments.first().map_or(0, |segment| u64::from(segment.docs) * 10));
     let found = parallel::map(segments, pace, |&segment| {
         let (mut top, mut scan) = (TopK::new(knn.k, false), Scan::new(job.switches));
         let Some(vectors) = &segment.fields[knn.field].structures.vectors else {
@@ -111,13 +85,10 @@ pub fn search(
         let matching = Compiler::new(segment, job.switches).live(&knn.filter);
         let filter = Filter::and([matching, Filter::exists(segment.column(knn.field))]);
         let mut offer = |doc: u32| {
-            let could_be_kept = top
-                .bar()
-                .is_none_or(|bar| probe.ceiling(vectors.get(doc)) >= bar.score);
+            let could_be_kept =
+                top.bar().is_none_or(|bar| probe.ceiling(vectors.get(doc)) >= bar.score);
             if let Some(score) = could_be_kept.then(|| probe.score(segment, doc)).flatten() {
-                top.offer(job.order.scored(score, job.order.tie(segment, doc)), || {
-                    None
-                });
+                top.offer(job.order.scored(score, job.order.tie(segment, doc)), || None);
             }
         };
         // Walking the graph for a handful of matches would visit more documents than scoring them.
@@ -169,13 +140,7 @@ pub struct Graph(Hnsw<'static, f32, Nearness>);
 impl Graph {
     fn build(segment: &Segment, vectors: &Vectors, probe: &Probe, index: &IndexData) -> Self {
         let started = Instant::now();
-        let graph = Hnsw::new(
-            NEIGHBOURS,
-            segment.docs as usize,
-            LAYERS,
-            EF_CONSTRUCTION,
-            Nearness,
-        );
+        let graph = Hnsw::new(NEIGHBOURS, segment.docs as usize, LAYERS, EF_CONSTRUCTION, Nearness);
         let column = segment.column(probe.knn.field);
         // One at a time, since inserting in parallel would give another graph on every run.
         for doc in

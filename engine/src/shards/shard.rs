@@ -62,11 +62,8 @@ pub fn scored_query(request: &Request) -> Option<&Query> {
 impl Shard for LocalShard {
     fn search(&self, request: &Request, job: &Job) -> Result<ShardAnswer, String> {
         let index = &*self.index.0;
-        let segments: Vec<&Segment> = index
-            .segments
-            .iter()
-            .filter(|segment| segment.shard() == self.number)
-            .collect();
+        let segments: Vec<&Segment> =
+            index.segments.iter().filter(|segment| segment.shard() == self.number).collect();
         let scored = scored_query(request);
         let plan = scored.map(|query| match &job.statistics {
             Some(statistics) => ScorePlan::new(query, &index.mapping, statistics),
@@ -77,21 +74,12 @@ impl Shard for LocalShard {
             ),
         });
         let by_score = HitOrder::by_score(request.tie_order);
-        let matches = Matches::new(
-            &segments,
-            scored.unwrap_or(&request.query),
-            plan.as_ref(),
-            job.switches,
-        );
+        let matches =
+            Matches::new(&segments, scored.unwrap_or(&request.query), plan.as_ref(), job.switches);
         let mut answer = ShardAnswer::default();
         let mut top = |order, k, collapse, bar| {
             matches.top(
-                &HitSearch {
-                    order,
-                    k,
-                    collapse,
-                    bar,
-                },
+                &HitSearch { order, k, collapse, bar },
                 &mut answer.searched_splits,
                 &mut answer.work,
             )
@@ -102,9 +90,7 @@ impl Shard for LocalShard {
         {
             answer.hits = scored.map(|_| top(&job.order, knn.k, None, job.bar.as_ref()));
             answer.neighbours = Some(knn::search(index, &segments, knn, job, &mut answer.work));
-            answer
-                .searched_splits
-                .extend(segments.iter().map(|segment| segment.split));
+            answer.searched_splits.extend(segments.iter().map(|segment| segment.split));
             return Ok(answer);
         }
         if request.size > 0 {
@@ -113,10 +99,8 @@ impl Shard for LocalShard {
             let k = (request.from + request.size).min(groups.unwrap_or(usize::MAX));
             answer.hits = Some(top(&job.order, k, request.collapse, job.bar.as_ref()));
             if request.track_scores {
-                answer.max_score = top(&by_score, 1, None, None)
-                    .into_sorted()
-                    .first()
-                    .map(|(best, _)| best.score);
+                answer.max_score =
+                    top(&by_score, 1, None, None).into_sorted().first().map(|(best, _)| best.score);
             }
         }
         let enough = match request.total {
@@ -137,10 +121,8 @@ fn most_groups(index: &IndexData, field: FieldId) -> Option<usize> {
         _ => {
             let mut keys = BTreeSet::new();
             for column in columns().flatten() {
-                let summary = column
-                    .summary
-                    .as_ref()
-                    .filter(|summary| summary.distinct() <= FEW_GROUPS)?;
+                let summary =
+                    column.summary.as_ref().filter(|summary| summary.distinct() <= FEW_GROUPS)?;
                 keys.extend(summary.counts(KeyRange::ALL).map(|(key, _)| key));
             }
             keys.len()

@@ -49,19 +49,12 @@ impl Column {
         let open_further = |(bitmap, starts, keys)| {
             let starts: Array<u32> = file.sized(starts, docs as usize + 1)?;
             let keys = Packed::open(file, keys, starts[docs as usize])?;
-            Ok(Further {
-                docs: file.bitmap(bitmap, docs)?,
-                starts,
-                keys,
-            })
+            Ok(Further { docs: file.bitmap(bitmap, docs)?, starts, keys })
         };
         Ok(Self {
             whole: contents.whole,
             least: Packed::open(file, contents.least, docs)?,
-            present: contents
-                .present
-                .map(|bitmap| file.bitmap(bitmap, docs))
-                .transpose()?,
+            present: contents.present.map(|bitmap| file.bitmap(bitmap, docs)).transpose()?,
             further: contents.further.map(open_further).transpose()?,
             skip_index: SkipIndex::open(file, contents.skip_levels, docs)?,
             summary: contents
@@ -96,9 +89,7 @@ impl Column {
 
     #[inline]
     pub fn least(&self, doc: u32) -> Option<u64> {
-        self.present()
-            .is_none_or(|present| has_bit(present, doc))
-            .then(|| self.least.get(doc))
+        self.present().is_none_or(|present| has_bit(present, doc)).then(|| self.least.get(doc))
     }
 
     /// The keys of a document in ascending order.
@@ -110,10 +101,9 @@ impl Column {
     #[inline]
     fn further_keys(&self, doc: u32) -> impl DoubleEndedIterator<Item = u64> {
         let (keys, places) = match &self.further {
-            Some(further) => (
-                &further.keys,
-                further.starts[doc as usize]..further.starts[doc as usize + 1],
-            ),
+            Some(further) => {
+                (&further.keys, further.starts[doc as usize]..further.starts[doc as usize + 1])
+            }
             None => (&self.least, 0..0),
         };
         places.map(|at| keys.get(at))
@@ -143,9 +133,7 @@ impl Column {
         }
         if let Some(mut several) = several {
             several.and_not(&mask.0);
-            several.retain(block, |doc| {
-                self.further_keys(doc).any(|key| keys.contains(key))
-            });
+            several.retain(block, |doc| self.further_keys(doc).any(|key| keys.contains(key)));
             mask.or(&several.0);
         }
     }
@@ -162,10 +150,7 @@ impl Column {
         let docs = mask.count();
         scan.scanned(docs);
         let slots = self.slots(block.start);
-        let mut totals = Totals {
-            docs: docs.into(),
-            ..Totals::EMPTY
-        };
+        let mut totals = Totals { docs: docs.into(), ..Totals::EMPTY };
         // Below about one document a word, visiting them beats reading whole vectors.
         if scan.switches.block_kernels && encoding != Encoding::Float && docs > 16 {
             let codes = kernels::totals(slots.codes, mask);
@@ -178,8 +163,7 @@ impl Column {
         }
         if let Some(several) = self.with_several(block, mask) {
             several.for_each(block, |doc| {
-                self.further_keys(doc)
-                    .for_each(|key| totals.add(key, encoding))
+                self.further_keys(doc).for_each(|key| totals.add(key, encoding))
             });
         }
         totals
@@ -208,12 +192,7 @@ pub struct ColumnBuilder {
 impl ColumnBuilder {
     pub fn new(docs: u32) -> Self {
         let least = vec![0; docs as usize];
-        Self {
-            least,
-            present: empty_bitmap(docs),
-            further: Vec::new(),
-            term_docs: Vec::new(),
-        }
+        Self { least, present: empty_bitmap(docs), further: Vec::new(), term_docs: Vec::new() }
     }
 
     #[inline]
@@ -242,18 +221,12 @@ impl ColumnBuilder {
         let started = Instant::now();
         let blocks = self.block_totals(encoding);
         let whole = SkipEntry::new(&skip_index::merged(&blocks), encoding);
-        let skip_levels = if skip_list {
-            SkipIndex::write(blocks, encoding, file)?
-        } else {
-            Vec::new()
-        };
+        let skip_levels =
+            if skip_list { SkipIndex::write(blocks, encoding, file)? } else { Vec::new() };
         *skip_time += started.elapsed();
 
         let summary = if encoding == Encoding::Ordinal {
-            Some(ValueSummary::write_ordinals(
-                self.term_docs.iter().copied(),
-                file,
-            )?)
+            Some(ValueSummary::write_ordinals(self.term_docs.iter().copied(), file)?)
         } else if self.further.is_empty() {
             ValueSummary::write_numbers(self.real_slots().map(|(_, key)| key).collect(), file)?
         } else {
@@ -263,20 +236,14 @@ impl ColumnBuilder {
         if sparse {
             // An empty slot repeats its neighbour, so that it widens no block's codes.
             for (doc, slot) in self.least.iter_mut().enumerate() {
-                if has_bit(&self.present, doc as u32) {
-                    filler = *slot
-                } else {
-                    *slot = filler
-                }
+                if has_bit(&self.present, doc as u32) { filler = *slot } else { *slot = filler }
             }
         }
         Ok(Some(ColumnContents {
             whole,
             least: Packed::write(&self.least, file)?,
             present: sparse.then(|| file.array(&self.present)).transpose()?,
-            further: (!self.further.is_empty())
-                .then(|| self.write_further(file))
-                .transpose()?,
+            further: (!self.further.is_empty()).then(|| self.write_further(file)).transpose()?,
             skip_levels,
             summary,
         }))
@@ -316,10 +283,6 @@ impl ColumnBuilder {
             starts[doc] += starts[doc - 1];
         }
         let keys: Vec<u64> = self.further.iter().map(|&(_, key)| key).collect();
-        Ok((
-            file.array(&docs)?,
-            file.array(&starts)?,
-            Packed::write(&keys, file)?,
-        ))
+        Ok((file.array(&docs)?, file.array(&starts)?, Packed::write(&keys, file)?))
     }
 }

@@ -44,8 +44,7 @@ impl<W: Write> FileWriter<W> {
         let section = Section(self.written, bytes.len());
         let padded = bytes.len().next_multiple_of(ALIGNMENT);
         self.out.write_all(bytes)?;
-        self.out
-            .write_all(&[0; ALIGNMENT][..padded - bytes.len()])?;
+        self.out.write_all(&[0; ALIGNMENT][..padded - bytes.len()])?;
         self.written += padded;
         Ok(section)
     }
@@ -74,9 +73,7 @@ impl FileReader {
 
     pub fn array<T: Pod>(&self, Section(start, length): Section) -> Result<Array<T>, Damaged> {
         let end = start.checked_add(length).filter(|&end| end <= self.0.len());
-        let bytes = self
-            .0
-            .slice(start..end.ok_or(Damaged("an array runs past the end"))?);
+        let bytes = self.0.slice(start..end.ok_or(Damaged("an array runs past the end"))?);
         if !start.is_multiple_of(ALIGNMENT) || bytemuck::try_cast_slice::<u8, T>(&bytes).is_err() {
             return Err(Damaged("a misaligned array"));
         }
@@ -86,11 +83,7 @@ impl FileReader {
     /// An array that must have `length` items.
     pub fn sized<T: Pod>(&self, section: Section, length: usize) -> Result<Array<T>, Damaged> {
         let array = self.array(section)?;
-        if array.len() == length {
-            Ok(array)
-        } else {
-            Err(Damaged("an array of the wrong length"))
-        }
+        if array.len() == length { Ok(array) } else { Err(Damaged("an array of the wrong length")) }
     }
 
     /// A bitmap of `docs` documents, padded to whole blocks.

@@ -48,10 +48,7 @@ pub fn open(bytes: OwnedBytes) -> Result<(u32, Vec<FieldStructures>), Damaged> {
     let (file, Contents { docs, fields }) = FileReader::open(bytes)?;
     let open_field = |field: FieldContents| {
         Ok(FieldStructures {
-            column: field
-                .column
-                .map(|column| Column::open(&file, column, docs))
-                .transpose()?,
+            column: field.column.map(|column| Column::open(&file, column, docs)).transpose()?,
             bitmaps: TermBitmaps::open(&file, field.bitmaps, docs)?,
             vectors: field
                 .vectors
@@ -59,13 +56,7 @@ pub fn open(bytes: OwnedBytes) -> Result<(u32, Vec<FieldStructures>), Damaged> {
                 .transpose()?,
         })
     };
-    Ok((
-        docs,
-        fields
-            .into_iter()
-            .map(open_field)
-            .collect::<Result<_, _>>()?,
-    ))
+    Ok((docs, fields.into_iter().map(open_field).collect::<Result<_, _>>()?))
 }
 
 /// Checks that `bytes` hold a well-formed skip-index file.

@@ -60,12 +60,8 @@ impl Packed {
         let step = common_step(keys);
         let (mut headers, mut bytes) = (Vec::new(), Vec::new());
         for block in keys.chunks(BLOCK_DOCS) {
-            let (base, max) = block
-                .iter()
-                .copied()
-                .minmax()
-                .into_option()
-                .expect("chunks are not empty");
+            let (base, max) =
+                block.iter().copied().minmax().into_option().expect("chunks are not empty");
             let line = (bytes.len() / 64) as u32;
             let width = match (max - base) / step {
                 0..=0xff => append::<u8>(block, base, step, &mut bytes),
@@ -73,18 +69,9 @@ impl Packed {
                 0x1_0000..=0xffff_ffff => append::<u32>(block, base, step, &mut bytes),
                 _ => append::<u64>(block, base, step, &mut bytes),
             };
-            headers.push(Header {
-                base,
-                line,
-                groups: block.len().div_ceil(64) as u16,
-                width,
-            });
+            headers.push(Header { base, line, groups: block.len().div_ceil(64) as u16, width });
         }
-        Ok(PackedContents {
-            step,
-            headers: file.array(&headers)?,
-            codes: file.array(&bytes)?,
-        })
+        Ok(PackedContents { step, headers: file.array(&headers)?, codes: file.array(&bytes)? })
     }
 
     pub fn open(file: &FileReader, contents: PackedContents, keys: u32) -> Result<Self, Damaged> {
@@ -94,9 +81,7 @@ impl Packed {
             codes: file.array(contents.codes)?,
         };
         let fits = |(block, header): (usize, &Header)| {
-            let groups = (keys as usize - block * BLOCK_DOCS)
-                .min(BLOCK_DOCS)
-                .div_ceil(64);
+            let groups = (keys as usize - block * BLOCK_DOCS).min(BLOCK_DOCS).div_ceil(64);
             matches!(header.width, 1 | 2 | 4 | 8)
                 && usize::from(header.groups) == groups
                 && header.bytes().end <= packed.codes.len()
@@ -117,11 +102,7 @@ impl Packed {
             4 => Codes::U32(cast_slice(bytes)),
             _ => Codes::U64(cast_slice(bytes)),
         };
-        PackedBlock {
-            base: header.base,
-            step: self.step,
-            codes,
-        }
+        PackedBlock { base: header.base, step: self.step, codes }
     }
 
     #[inline]
@@ -157,11 +138,7 @@ impl PackedBlock<'_> {
     /// Clears from `mask` each document whose key is outside `keys`.
     pub fn keep_in_range(self, keys: KeyRange, mask: &mut Mask) {
         let low = keys.low.saturating_sub(self.base).div_ceil(self.step);
-        match keys
-            .high
-            .checked_sub(self.base)
-            .map(|high| high / self.step)
-        {
+        match keys.high.checked_sub(self.base).map(|high| high / self.step) {
             Some(high) if low <= high => kernels::keep_in_range(self.codes, low, high, mask),
             _ => *mask = Mask::EMPTY,
         }
@@ -169,13 +146,7 @@ impl PackedBlock<'_> {
 }
 
 fn append<C: Code + Pod>(keys: &[u64], base: u64, step: u64, bytes: &mut Vec<u8>) -> u16 {
-    let code = |key: &u64| {
-        C::truncate(if step == 1 {
-            key - base
-        } else {
-            (key - base) / step
-        })
-    };
+    let code = |key: &u64| C::truncate(if step == 1 { key - base } else { (key - base) / step });
     let mut codes: Vec<C> = keys.iter().map(code).collect();
     codes.resize(keys.len().next_multiple_of(64), C::truncate(0));
     bytes.extend_from_slice(cast_slice(&codes));

@@ -62,14 +62,8 @@ impl StructuresPlugin {
     ) -> Result<FieldContents> {
         let (field, docs) = (&self.mapping.fields[id], reader.max_doc());
         let mut column = ColumnBuilder::new(docs);
-        let mut token_counts = vec![
-            0;
-            if field.kind == FieldKind::Text {
-                docs as usize
-            } else {
-                0
-            }
-        ];
+        let mut token_counts =
+            vec![0; if field.kind == FieldKind::Text { docs as usize } else { 0 }];
         let bitmaps = read_postings(reader, id, field.kind, &mut column, &mut token_counts, file)?;
 
         let mut vectors = None;
@@ -91,26 +85,15 @@ impl StructuresPlugin {
                     keys.extend(values.values_for_doc(doc));
                     keys.sort_unstable();
                     // A text field's fast value only marks that it exists.
-                    let tokens = token_counts
-                        .get(doc as usize)
-                        .map(|&count| u64::from(count));
-                    keys.drain(..)
-                        .for_each(|key| column.add(doc, tokens.unwrap_or(key)));
+                    let tokens = token_counts.get(doc as usize).map(|&count| u64::from(count));
+                    keys.drain(..).for_each(|key| column.add(doc, tokens.unwrap_or(key)));
                 }
             }
         }
         let sortable = !schema::is_text(field.kind) && vectors.is_none();
-        let column = column.write(
-            Encoding::of(field.kind),
-            field.skip_list && sortable,
-            skip_time,
-            file,
-        )?;
-        Ok(FieldContents {
-            column,
-            bitmaps,
-            vectors,
-        })
+        let column =
+            column.write(Encoding::of(field.kind), field.skip_list && sortable, skip_time, file)?;
+        Ok(FieldContents { column, bitmaps, vectors })
     }
 }
 
@@ -141,11 +124,8 @@ fn read_postings(
     } else {
         None
     };
-    let option = if norms.is_some() {
-        IndexRecordOption::WithFreqs
-    } else {
-        IndexRecordOption::Basic
-    };
+    let option =
+        if norms.is_some() { IndexRecordOption::WithFreqs } else { IndexRecordOption::Basic };
     let mut terms = inverted.terms().stream()?;
     let mut postings = Vec::new();
     while terms.advance() {
@@ -158,23 +138,15 @@ fn read_postings(
         let mut blocks = inverted.read_block_postings_from_terminfo(term, option)?;
         for_each_run(&mut blocks, |docs, frequencies| {
             let times = |at: usize| {
-                if option.has_freq() {
-                    frequencies[at]
-                } else {
-                    1
-                }
+                if option.has_freq() { frequencies[at] } else { 1 }
             };
             postings.extend(docs.iter().enumerate().map(|(at, &doc)| (doc, times(at))));
         });
         if has_ordinals {
             column.term_docs.push(term.doc_freq);
-            postings
-                .iter()
-                .for_each(|&(doc, _)| column.add(doc, terms.term_ord()));
+            postings.iter().for_each(|&(doc, _)| column.add(doc, terms.term_ord()));
         } else if norms.is_some() {
-            postings
-                .iter()
-                .for_each(|&(doc, times)| token_counts[doc as usize] += times);
+            postings.iter().for_each(|&(doc, times)| token_counts[doc as usize] += times);
         }
         if frequent {
             bitmaps.extend(TermBitmap::write(

@@ -54,14 +54,7 @@ impl SkipEntry {
             _ => (u128::from(self.sum[0]) | u128::from(self.sum[1]) << 64, 0.0),
         };
         let (docs, values) = (self.docs.into(), self.values.into());
-        Totals {
-            docs,
-            values,
-            min: self.min,
-            max: self.max,
-            key_sum,
-            float_sum,
-        }
+        Totals { docs, values, min: self.min, max: self.max, key_sum, float_sum }
     }
 }
 
@@ -79,10 +72,8 @@ impl SkipIndex {
     ) -> io::Result<Vec<Section>> {
         let mut sections = Vec::new();
         loop {
-            let entries: Vec<_> = level
-                .iter()
-                .map(|totals| SkipEntry::new(totals, encoding))
-                .collect();
+            let entries: Vec<_> =
+                level.iter().map(|totals| SkipEntry::new(totals, encoding)).collect();
             sections.push(file.array(&entries)?);
             if level.len() == 1 || sections.len() == MAX_LEVELS {
                 return Ok(sections);

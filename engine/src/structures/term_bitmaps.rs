@@ -43,10 +43,7 @@ impl Impacts {
     /// Pairs of frequency and norm, one of which scores at least as much as any document here.
     pub fn corners(self) -> impl Iterator<Item = (u32, u8)> {
         let greatest = u32::from(self.greatest_frequency);
-        [1, 2, greatest]
-            .into_iter()
-            .zip(self.least_norms)
-            .take(greatest as usize)
+        [1, 2, greatest].into_iter().zip(self.least_norms).take(greatest as usize)
     }
 }
 
@@ -69,17 +66,13 @@ impl TermBitmap {
         docs: u32,
         file: &mut FileWriter<impl Write>,
     ) -> io::Result<Option<BitmapContents>> {
-        let Ok(frequencies) = postings
-            .iter()
-            .map(|&(_, times)| u8::try_from(times))
-            .collect::<Result<Vec<u8>, _>>()
+        let Ok(frequencies) =
+            postings.iter().map(|&(_, times)| u8::try_from(times)).collect::<Result<Vec<u8>, _>>()
         else {
             return Ok(None);
         };
         let mut bitmap = empty_bitmap(docs);
-        postings
-            .iter()
-            .for_each(|&(doc, _)| set_bit(&mut bitmap, doc));
+        postings.iter().for_each(|&(doc, _)| set_bit(&mut bitmap, doc));
         let mut contents = BitmapContents {
             postings_start: term.postings_range.start,
             docs: file.array(&bitmap)?,
@@ -90,10 +83,7 @@ impl TermBitmap {
             return Ok(Some(contents));
         };
 
-        let none = Impacts {
-            least_norms: [u8::MAX; 3],
-            greatest_frequency: 0,
-        };
+        let none = Impacts { least_norms: [u8::MAX; 3], greatest_frequency: 0 };
         let mut impacts = vec![none; (docs as usize).div_ceil(BLOCK_DOCS)];
         for (&(doc, _), &times) in postings.iter().zip(&frequencies) {
             let block = &mut impacts[doc as usize / BLOCK_DOCS];
@@ -140,25 +130,17 @@ impl TermBitmaps {
                 |(before, times)| Ok((file.sized(before, bitmap.len())?, file.array(times)?));
             Ok(TermBitmap {
                 postings_start: contents.postings_start,
-                impacts: contents
-                    .impacts
-                    .map(|impacts| file.sized(impacts, blocks))
-                    .transpose()?,
+                impacts: contents.impacts.map(|impacts| file.sized(impacts, blocks)).transpose()?,
                 frequencies: contents.frequencies.map(open_frequencies).transpose()?,
                 docs: bitmap,
             })
         };
-        contents
-            .into_iter()
-            .map(open)
-            .collect::<Result<_, _>>()
-            .map(Self)
+        contents.into_iter().map(open).collect::<Result<_, _>>().map(Self)
     }
 
     pub fn get(&self, term: &TermInfo) -> Option<&TermBitmap> {
-        let at = self
-            .0
-            .binary_search_by_key(&term.postings_range.start, |bitmap| bitmap.postings_start);
+        let at =
+            self.0.binary_search_by_key(&term.postings_range.start, |bitmap| bitmap.postings_start);
         Some(&self.0[at.ok()?])
     }
 

@@ -16,14 +16,8 @@ pub struct Totals {
 }
 
 impl Totals {
-    pub const EMPTY: Self = Self {
-        docs: 0,
-        values: 0,
-        min: u64::MAX,
-        max: 0,
-        key_sum: 0,
-        float_sum: 0.0,
-    };
+    pub const EMPTY: Self =
+        Self { docs: 0, values: 0, min: u64::MAX, max: 0, key_sum: 0, float_sum: 0.0 };
 
     /// Adds one value. The caller counts its document.
     #[inline]

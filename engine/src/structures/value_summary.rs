@@ -41,10 +41,7 @@ impl ValueSummary {
         }
         let distinct: Vec<u64> = runs().map(|run| run[0]).collect();
         let counts = Self::write_ordinals(runs().map(|run| run.len() as u32), file)?;
-        Ok(Some(SummaryContents {
-            keys: Some(file.array(&distinct)?),
-            ..counts
-        }))
+        Ok(Some(SummaryContents { keys: Some(file.array(&distinct)?), ..counts }))
     }
 
     /// Summarises a dictionary, given the documents of each term.
@@ -54,25 +51,13 @@ impl ValueSummary {
     ) -> io::Result<SummaryContents> {
         let mut below = vec![0];
         counts.for_each(|count| below.push(below[below.len() - 1] + count));
-        Ok(SummaryContents {
-            keys: None,
-            below: file.array(&below)?,
-        })
+        Ok(SummaryContents { keys: None, below: file.array(&below)? })
     }
 
     pub fn open(file: &FileReader, contents: SummaryContents) -> Result<Self, Damaged> {
         let below: Array<u32> = file.array(contents.below)?;
-        let distinct = below
-            .len()
-            .checked_sub(1)
-            .ok_or(Damaged("an empty value summary"))?;
-        Ok(Self {
-            keys: contents
-                .keys
-                .map(|keys| file.sized(keys, distinct))
-                .transpose()?,
-            below,
-        })
+        let distinct = below.len().checked_sub(1).ok_or(Damaged("an empty value summary"))?;
+        Ok(Self { keys: contents.keys.map(|keys| file.sized(keys, distinct)).transpose()?, below })
     }
 
     pub fn distinct(&self) -> usize {
@@ -106,12 +91,8 @@ impl ValueSummary {
         range: KeyRange,
     ) -> impl DoubleEndedIterator<Item = (u64, u32)> + ExactSizeIterator {
         let (keys, below) = (self.keys.as_deref(), &*self.below);
-        self.places(range).map(move |at| {
-            (
-                keys.map_or(at as u64, |keys| keys[at]),
-                below[at + 1] - below[at],
-            )
-        })
+        self.places(range)
+            .map(move |at| (keys.map_or(at as u64, |keys| keys[at]), below[at + 1] - below[at]))
     }
 
     pub fn bytes(&self) -> u64 {

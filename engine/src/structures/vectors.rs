@@ -45,10 +45,7 @@ impl Vectors {
 
     /// The dot product in 64 bits, summed from the first component to the last.
     pub fn exact_dot(left: &[f32], right: &[f32]) -> f64 {
-        left.iter()
-            .zip(right)
-            .map(|(&a, &b)| f64::from(a) * f64::from(b))
-            .sum()
+        left.iter().zip(right).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum()
     }
 
     pub fn length_of(vector: &[f32]) -> f64 {

@@ -21,9 +21,7 @@ impl DateFormat {
         fill: Fill,
     ) -> Result<i64, RequestError> {
         if text.len() > MAX_PATTERN_CHARS {
-            return Err(invalid!(
-                "a date has at most {MAX_PATTERN_CHARS} characters"
-            ));
+            return Err(invalid!("a date has at most {MAX_PATTERN_CHARS} characters"));
         }
         let date = |text: &str, fill| {
             let unreadable = || invalid!("`{text}` is not a date in format `{}`", self.as_str());
@@ -94,9 +92,7 @@ fn floor(millis: i64, unit: &str, zone: &TimeZone) -> Option<i64> {
 
 /// Reads `Z`, an offset such as `+01:00`, `+0100` or `UTC+1`, or an IANA name.
 pub fn parse_zone(text: &str) -> Option<TimeZone> {
-    let offset = ["UTC", "GMT", "UT", ""]
-        .iter()
-        .find_map(|prefix| text.strip_prefix(prefix))?;
+    let offset = ["UTC", "GMT", "UT", ""].iter().find_map(|prefix| text.strip_prefix(prefix))?;
     if text == "Z" || (offset.is_empty() && !text.is_empty()) {
         return Some(TimeZone::UTC);
     }

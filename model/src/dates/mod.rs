@@ -62,9 +62,7 @@ impl DateFormat {
     /// Reads OpenSearch's named formats and Java's patterns.
     pub fn new(text: &str) -> Result<Self, RequestError> {
         if text.len() > MAX_PATTERN_CHARS {
-            return Err(invalid!(
-                "a date format has at most {MAX_PATTERN_CHARS} characters"
-            ));
+            return Err(invalid!("a date format has at most {MAX_PATTERN_CHARS} characters"));
         }
         let one = |part: &str| match named::find(part) {
             Some(format) => format,
@@ -72,10 +70,7 @@ impl DateFormat {
         };
         // A leading 8 once chose Java's patterns over Joda's.
         let parts = text.strip_prefix('8').unwrap_or(text).split("||");
-        Ok(Self {
-            text: text.into(),
-            formats: parts.map(one).collect::<Result<_, _>>()?,
-        })
+        Ok(Self { text: text.into(), formats: parts.map(one).collect::<Result<_, _>>()? })
     }
 
     pub fn as_str(&self) -> &str {

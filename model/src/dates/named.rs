@@ -29,10 +29,7 @@ pub(super) fn find(name: &str) -> Option<Result<Format>> {
 }
 
 fn iso(style: Style) -> Result<Format> {
-    Ok(Format::Iso {
-        read: compile(ISO_READ, style)?,
-        print: compile(ISO_PRINT, style)?,
-    })
+    Ok(Format::Iso { read: compile(ISO_READ, style)?, print: compile(ISO_PRINT, style)? })
 }
 
 /// Most names are a day and a time of day. `basic_` drops the separators.

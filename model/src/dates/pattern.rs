@@ -83,11 +83,7 @@ pub(super) fn compile(pattern: &str, style: Style) -> Result<Vec<Item>> {
             "date format `{pattern}`: `Y` is the year of a week, and `y` the year"
         ));
     }
-    let mut compiler = Compiler {
-        pattern,
-        chars: pattern.chars().peekable(),
-        style,
-    };
+    let mut compiler = Compiler { pattern, chars: pattern.chars().peekable(), style };
     compiler.section(0)
 }
 
@@ -148,11 +144,7 @@ impl Compiler<'_> {
         };
         let offset = |z_for_zero, colon, optional_minutes| {
             let item = if named { Item::Zone } else { Item::Offset };
-            item(OffsetStyle {
-                z_for_zero,
-                colon,
-                optional_minutes,
-            })
+            item(OffsetStyle { z_for_zero, colon, optional_minutes })
         };
         Ok(match (letter, width) {
             ('y' | 'u', 2) => number(Part::ShortYear, 2),

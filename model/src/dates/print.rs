@@ -33,11 +33,7 @@ fn push_items(out: &mut String, items: &[Item], local: Local, offset: Offset) {
                 }
                 push_digits(out, number.unsigned_abs(), width);
             }
-            Item::Word {
-                part,
-                words,
-                length,
-            } => {
+            Item::Word { part, words, length } => {
                 let word = words.split(' ').nth(value(part, local) as usize - 1);
                 out.extend(word.unwrap_or_default().chars().take(length));
             }

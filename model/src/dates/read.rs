@@ -53,12 +53,7 @@ fn digits(bytes: &[u8]) -> Option<i128> {
 }
 
 pub(super) fn pattern(items: &[Item], text: &str, zone: &TimeZone, fill: Fill) -> Option<i64> {
-    let mut reader = Reader {
-        rest: text,
-        parts: [None; PARTS],
-        millis: None,
-        zone: None,
-    };
+    let mut reader = Reader { rest: text, parts: [None; PARTS], millis: None, zone: None };
     reader.read(items)?;
     if !reader.rest.is_empty() {
         return None;
@@ -81,19 +76,13 @@ impl Reader<'_> {
             match *item {
                 Item::Literal(c) => self.rest = self.rest.strip_prefix(c)?,
                 Item::DecimalMark => self.rest = self.rest.strip_prefix(['.', ','])?,
-                Item::Number {
-                    part, least, most, ..
-                } => {
+                Item::Number { part, least, most, .. } => {
                     self.parts[part as usize] = Some(match part {
                         Part::Year | Part::WeekYear => self.year(least, most)?,
                         _ => self.number(least, most)?.0,
                     });
                 }
-                Item::Word {
-                    part,
-                    words,
-                    length,
-                } => {
+                Item::Word { part, words, length } => {
                     let (place, rest) = (1..).zip(words.split(' ')).find_map(|(place, word)| {
                         let word = &word[..length.min(word.len())];
                         Some((place, self.rest.strip_prefix(word)?))

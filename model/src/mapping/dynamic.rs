@@ -43,9 +43,7 @@ impl DynamicRules {
         Ok(Self {
             max_fields: max_fields.unwrap_or(MAX_FIELDS),
             coerce: settings.flag("index.mapping.coerce")?.unwrap_or(true),
-            ignore_malformed: settings
-                .flag("index.mapping.ignore_malformed")?
-                .unwrap_or(false),
+            ignore_malformed: settings.flag("index.mapping.ignore_malformed")?.unwrap_or(false),
             numeric_detection: false,
             date_formats: vec![DateFormat::default(), slashes],
             templates: Vec::new(),
@@ -55,10 +53,7 @@ impl DynamicRules {
     pub fn read(&mut self, root: Object) -> Result<()> {
         self.numeric_detection = root.flag("numeric_detection")?.unwrap_or(false);
         if let Some(formats) = root.texts("dynamic_date_formats")? {
-            self.date_formats = formats
-                .into_iter()
-                .map(DateFormat::new)
-                .collect::<Result<_>>()?;
+            self.date_formats = formats.into_iter().map(DateFormat::new).collect::<Result<_>>()?;
         }
         if root.flag("date_detection")? == Some(false) {
             self.date_formats.clear();
@@ -73,11 +68,7 @@ impl DynamicRules {
     /// The definition of a new field whose first value is `value`.
     fn define(&self, path: &str, key: &str, value: &Value) -> Value {
         let (json_type, default) = self.detect(value);
-        let Some(template) = self
-            .templates
-            .iter()
-            .find(|t| t.applies(json_type, path, key))
-        else {
+        let Some(template) = self.templates.iter().find(|t| t.applies(json_type, path, key)) else {
             return default;
         };
         let default_type = default["type"].as_str().unwrap_or_default();
@@ -102,20 +93,14 @@ impl DynamicRules {
             Value::Bool(_) => return ("boolean", json!({"type": "boolean"})),
             _ => return ("object", json!({"type": "object"})),
         };
-        let date = self
-            .date_formats
-            .iter()
-            .find(|format| format.parse(text).is_some());
+        let date = self.date_formats.iter().find(|format| format.parse(text).is_some());
         match (finite(text), date) {
             (Some(_), _) if self.numeric_detection && text.parse::<i64>().is_ok() => long(),
             (Some(_), _) if self.numeric_detection => float(),
             (None, Some(format)) => ("date", json!({"type": "date", "format": format.as_str()})),
             _ => {
                 let keyword = json!({"type": "keyword", "ignore_above": 256});
-                (
-                    "string",
-                    json!({"type": "text", "fields": {"keyword": keyword}}),
-                )
+                ("string", json!({"type": "text", "fields": {"keyword": keyword}}))
             }
         }
     }
@@ -127,13 +112,8 @@ impl Template {
         let known =
             "match_mapping_type match unmatch path_match path_unmatch match_pattern mapping";
         let body = Object::new(name, body)?.allow(known, "runtime")?;
-        if body
-            .text("match_pattern")?
-            .is_some_and(|kind| kind != "simple")
-        {
-            return Err(unsupported!(
-                "a regular expression in dynamic template `{name}`"
-            ));
+        if body.text("match_pattern")?.is_some_and(|kind| kind != "simple") {
+            return Err(unsupported!("a regular expression in dynamic template `{name}`"));
         }
         let mut conditions = Vec::new();
         for (key, condition) in [
@@ -143,37 +123,26 @@ impl Template {
             ("path_match", Condition::Path),
             ("path_unmatch", Condition::NotPath),
         ] {
-            conditions.extend(
-                body.text(key)?
-                    .map(|pattern| (condition, pattern.to_owned())),
-            );
+            conditions.extend(body.text(key)?.map(|pattern| (condition, pattern.to_owned())));
         }
         let mapping = body.require("mapping")?;
         Object::new("mapping", mapping)?;
-        Ok(Self {
-            conditions,
-            mapping: mapping.clone(),
-        })
+        Ok(Self { conditions, mapping: mapping.clone() })
     }
 
     fn applies(&self, json_type: &str, path: &str, key: &str) -> bool {
-        self.conditions
-            .iter()
-            .all(|(condition, pattern)| match condition {
-                Condition::Type => star_match(pattern, json_type),
-                Condition::Name => star_match(pattern, key),
-                Condition::NotName => !star_match(pattern, key),
-                Condition::Path => star_match(pattern, path),
-                Condition::NotPath => !star_match(pattern, path),
-            })
+        self.conditions.iter().all(|(condition, pattern)| match condition {
+            Condition::Type => star_match(pattern, json_type),
+            Condition::Name => star_match(pattern, key),
+            Condition::NotName => !star_match(pattern, key),
+            Condition::Path => star_match(pattern, path),
+            Condition::NotPath => !star_match(pattern, path),
+        })
     }
 }
 
 fn substitute(template: &Value, name: &str, dynamic_type: &str) -> Value {
-    let fill = |text: &str| {
-        text.replace("{dynamic_type}", dynamic_type)
-            .replace("{name}", name)
-    };
+    let fill = |text: &str| text.replace("{dynamic_type}", dynamic_type).replace("{name}", name);
     match template {
         Value::String(text) => fill(text).into(),
         Value::Object(entries) => entries
@@ -207,9 +176,7 @@ impl Mapping {
             let document =
                 serde_json::from_str(source).map_err(|e| DocumentError(e.to_string()))?;
             let mut grown = self.clone();
-            grown
-                .learn_object(0, &document)
-                .map_err(|e| DocumentError(e.to_string()))?;
+            grown.learn_object(0, &document).map_err(|e| DocumentError(e.to_string()))?;
             *self = grown;
         }
         Ok(())
@@ -217,34 +184,28 @@ impl Mapping {
 
     fn learn_object(&mut self, object: usize, value: &Value) -> Result<()> {
         match value {
-            Value::Array(items) => items
-                .iter()
-                .try_for_each(|item| self.learn_object(object, item)),
-            Value::Object(entries) => entries
-                .iter()
-                .try_for_each(|(key, value)| self.learn_key(object, key, value)),
+            Value::Array(items) => {
+                items.iter().try_for_each(|item| self.learn_object(object, item))
+            }
+            Value::Object(entries) => {
+                entries.iter().try_for_each(|(key, value)| self.learn_key(object, key, value))
+            }
             Value::Null => Ok(()),
             _ => {
                 let name = self.objects[object].prefix.trim_end_matches('.');
-                Err(invalid!(
-                    "field `{name}` holds both objects and plain values"
-                ))
+                Err(invalid!("field `{name}` holds both objects and plain values"))
             }
         }
     }
 
     fn learn_key(&mut self, object: usize, key: &str, value: &Value) -> Result<()> {
-        let (key, rest) = key
-            .split_once('.')
-            .map_or((key, None), |(a, b)| (a, Some(b)));
+        let (key, rest) = key.split_once('.').map_or((key, None), |(a, b)| (a, Some(b)));
         let parent = &self.objects[object];
         let node = match (parent.children.get(key), first_value(value)) {
             (Some(&(node, _)), _) => node,
             (None, Some(first)) if parent.dynamic == Dynamic::Add => {
                 let first = if rest.is_some() { &json!({}) } else { first };
-                let definition = self
-                    .rules
-                    .define(&format!("{}{key}", parent.prefix), key, first);
+                let definition = self.rules.define(&format!("{}{key}", parent.prefix), key, first);
                 self.add_property(object, key, &definition)?
             }
             (None, _) => return Ok(()),
@@ -280,11 +241,7 @@ mod tests {
         let mut mapping = Mapping::parse(&body).unwrap();
         let source = r#"{"labels": {"ip": "::1", "env": "a", "n": 1.5}, "zip": [[], 1]}"#;
         mapping.learn(source).unwrap();
-        let types: Vec<_> = mapping
-            .fields
-            .iter()
-            .map(|f| f.type_name.as_str())
-            .collect();
+        let types: Vec<_> = mapping.fields.iter().map(|f| f.type_name.as_str()).collect();
         assert_eq!(types, ["ip", "keyword", "float", "long"]);
     }
 

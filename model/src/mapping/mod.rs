@@ -128,10 +128,7 @@ impl FieldKind {
     /// Whether values are numbers, as dates and booleans are too.
     pub fn is_numeric(self) -> bool {
         use FieldKind::{Boolean, Date, Double, Float, Integer, Long, UnsignedLong};
-        matches!(
-            self,
-            Long | Integer | UnsignedLong | Double | Float | Date | Boolean
-        )
+        matches!(self, Long | Integer | UnsignedLong | Double | Float | Date | Boolean)
     }
 }
 
@@ -208,27 +205,12 @@ mod tests {
             (settings(json!({"sort.field": "b"})), "not in the mapping"),
             (settings(json!({"sort.field": "t"})), "no doc values"),
             (settings(json!({"sort.order": "asc"})), "needs"),
-            (
-                settings(json!({"sort.field": "a", "sort.mode": "avg"})),
-                "min, max",
-            ),
-            (
-                settings(json!({"sort.field": "a", "sort.order": ["asc", "asc"]})),
-                "one for each",
-            ),
+            (settings(json!({"sort.field": "a", "sort.mode": "avg"})), "min, max"),
+            (settings(json!({"sort.field": "a", "sort.order": ["asc", "asc"]})), "one for each"),
             (field(json!({"type": "lnog"})), "unknown type"),
-            (
-                field(json!({"type": "long", "ignore_above": 3})),
-                "unknown key",
-            ),
-            (
-                field(json!({"type": "long", "null_value": "x"})),
-                "null_value",
-            ),
-            (
-                field(json!({"type": "date", "format": "nonsense_"})),
-                "date format",
-            ),
+            (field(json!({"type": "long", "ignore_above": 3})), "unknown key"),
+            (field(json!({"type": "long", "null_value": "x"})), "null_value"),
+            (field(json!({"type": "date", "format": "nonsense_"})), "date format"),
             (field(json!({"type": "knn_vector"})), "dimension"),
         ] {
             let message = Mapping::parse(&body).unwrap_err().0;

@@ -59,11 +59,8 @@ impl Mapping {
     }
 
     fn read_object(&mut self, object: usize, definition: Object) -> Result<()> {
-        let modes = [
-            ("true", Dynamic::Add),
-            ("false", Dynamic::Ignore),
-            ("strict", Dynamic::Refuse),
-        ];
+        let modes =
+            [("true", Dynamic::Add), ("false", Dynamic::Ignore), ("strict", Dynamic::Refuse)];
         if let Some(dynamic) = definition.choice("dynamic", &modes)? {
             self.objects[object].dynamic = dynamic;
         }
@@ -87,17 +84,11 @@ impl Mapping {
     ) -> Result<Node> {
         let name = format!("{}{key}", self.objects[parent].prefix);
         let definition = Object::new(&name, definition)?;
-        if definition
-            .text("type")?
-            .is_some_and(|name| name != "object")
-        {
+        if definition.text("type")?.is_some_and(|name| name != "object") {
             let field = self.add_field(definition)?;
             return self.add_child(parent, key, Node::Field(field));
         }
-        definition.allow(
-            "type properties dynamic enabled",
-            "disable_objects subobjects",
-        )?;
+        definition.allow("type properties dynamic enabled", "disable_objects subobjects")?;
         if definition.flag("enabled")? == Some(false) {
             return self.add_child(parent, key, Node::Disabled);
         }
@@ -116,11 +107,7 @@ impl Mapping {
             return Err(invalid!("more than {MAX_FIELD_DEPTH} levels of objects"));
         }
         let (object, dynamic) = (self.objects.len(), outer.dynamic);
-        self.objects.push(ObjectField {
-            prefix,
-            dynamic,
-            children: Default::default(),
-        });
+        self.objects.push(ObjectField { prefix, dynamic, children: Default::default() });
         self.add_child(parent, key, Node::Object(object))?;
         Ok(object)
     }
@@ -132,18 +119,12 @@ impl Mapping {
                 "more than {most} fields: raise `index.mapping.total_fields.limit`"
             ));
         }
-        let ObjectField {
-            prefix, children, ..
-        } = &mut self.objects[parent];
+        let ObjectField { prefix, children, .. } = &mut self.objects[parent];
         if key.trim().is_empty() {
-            return Err(invalid!(
-                "a field name, or a part of one, is empty in `{prefix}`"
-            ));
+            return Err(invalid!("a field name, or a part of one, is empty in `{prefix}`"));
         }
         if parent == 0 && has_word(METADATA, key) {
-            return Err(invalid!(
-                "`{key}` is a metadata field, which a document cannot hold"
-            ));
+            return Err(invalid!("`{key}` is a metadata field, which a document cannot hold"));
         }
         match children.insert(key.to_owned(), (node, children.len())) {
             Some(_) => Err(invalid!("field `{prefix}{key}` is mapped twice")),
@@ -192,9 +173,7 @@ impl Field {
             unsupported,
             null_value: None,
             ignore_above: definition.count("ignore_above", 0)?,
-            ignore_malformed: definition
-                .flag("ignore_malformed")?
-                .unwrap_or(ignore_malformed),
+            ignore_malformed: definition.flag("ignore_malformed")?.unwrap_or(ignore_malformed),
             coerce: definition.flag("coerce")?.unwrap_or(coerce),
             integers: match type_name {
                 "byte" => signed(8),
@@ -206,10 +185,7 @@ impl Field {
             multi_fields: Vec::new(),
             copy_to: copy_to.into_iter().map(String::from).collect(),
         };
-        if let Some(format) = definition
-            .text("format")?
-            .filter(|_| kind == FieldKind::Date)
-        {
+        if let Some(format) = definition.text("format")?.filter(|_| kind == FieldKind::Date) {
             field.date_format = DateFormat::new(format)?;
         }
         if let Some(value) = definition.get("null_value").filter(|_| kind.is_sortable()) {
@@ -249,10 +225,7 @@ fn read_kind(definition: Object, type_name: &str) -> Result<FieldKind> {
             return Err(unsupported!("has type `{type_name}`"));
         }
         _ => {
-            return Err(invalid!(
-                "field `{}` has unknown type `{type_name}`",
-                definition.name
-            ));
+            return Err(invalid!("field `{}` has unknown type `{type_name}`", definition.name));
         }
     };
     let checked: Vec<_> = defaults.iter().map(|default| default.0).collect();
@@ -275,16 +248,10 @@ fn read_vector(definition: Object) -> Result<FieldKind> {
         return Err(invalid!("a vector's dimension is at most {MAX_DIMENSION}"));
     }
     let method = definition.object("method")?.unwrap_or(definition);
-    let similarity = match definition
-        .text("space_type")?
-        .or(method.text("space_type")?)
-    {
+    let similarity = match definition.text("space_type")?.or(method.text("space_type")?) {
         Some("cosinesimil") => Similarity::Cosine,
         Some("innerproduct") => Similarity::InnerProduct,
         other => return Err(unsupported!("has space type `{}`", other.unwrap_or("l2"))),
     };
-    Ok(FieldKind::Vector {
-        dimension,
-        similarity,
-    })
+    Ok(FieldKind::Vector { dimension, similarity })
 }

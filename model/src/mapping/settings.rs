@@ -77,15 +77,10 @@ fn check_name(name: &str) -> Result<()> {
 impl Mapping {
     /// A mapping that has no fields yet.
     pub(super) fn from_settings(settings: Object) -> Result<Self> {
-        settings
-            .entries
-            .keys()
-            .try_for_each(|name| check_name(name))?;
+        settings.entries.keys().try_for_each(|name| check_name(name))?;
         let shards = settings.count("index.number_of_shards", 1)?.unwrap_or(1) as u32;
         if shards > MAX_SHARDS {
-            return Err(invalid!(
-                "an index has at most {MAX_SHARDS} shards, not {shards}"
-            ));
+            return Err(invalid!("an index has at most {MAX_SHARDS} shards, not {shards}"));
         }
         let routing_shards = settings.count("index.number_of_routing_shards", 1)?;
         let routing_shards = routing_shards.map(|slots| slots as u32);
@@ -94,9 +89,7 @@ impl Mapping {
                 "`index.number_of_routing_shards` must be a multiple of {shards}"
             ));
         }
-        let default_fields = settings
-            .texts("index.query.default_field")?
-            .unwrap_or(vec!["*"]);
+        let default_fields = settings.texts("index.query.default_field")?.unwrap_or(vec!["*"]);
         let window = settings.count("index.max_result_window", 1)?;
         Ok(Self {
             fields: Vec::new(),
@@ -130,10 +123,7 @@ impl Mapping {
                 id.ok_or_else(|| invalid!("index sort field `{name}` is not in the mapping"))?;
             let field = &self.fields[id];
             if !field.unsupported.is_empty() {
-                return Err(unsupported!(
-                    "index sort field `{name}` {}",
-                    field.unsupported
-                ));
+                return Err(unsupported!("index sort field `{name}` {}", field.unsupported));
             }
             if !field.doc_values {
                 return Err(invalid!("index sort field `{name}` has no doc values"));
@@ -143,9 +133,7 @@ impl Mapping {
                 field: Some(id),
                 order,
                 mode: modes.get(place).copied().unwrap_or(order.default_mode()),
-                missing: places
-                    .get(place)
-                    .map_or(Missing::Last, |&place| place.clone()),
+                missing: places.get(place).map_or(Missing::Last, |&place| place.clone()),
             })
         };
         names.into_iter().enumerate().map(key).collect()
@@ -166,9 +154,6 @@ fn per_field<T: Copy>(
             "`{key}` has {} values: give one for each of the {count} sort fields",
             words.len()
         )),
-        Some(words) => words
-            .iter()
-            .map(|word| choose(key, word, choices))
-            .collect(),
+        Some(words) => words.iter().map(|word| choose(key, word, choices)).collect(),
     }
 }

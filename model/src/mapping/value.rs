@@ -67,10 +67,9 @@ impl Field {
     pub(crate) fn misfit(&self, text: &str) -> String {
         let shown: String = text.chars().take(80).collect();
         match self.kind {
-            FieldKind::Date => format!(
-                "`{shown}` is not a date in format `{}`",
-                self.date_format.as_str()
-            ),
+            FieldKind::Date => {
+                format!("`{shown}` is not a date in format `{}`", self.date_format.as_str())
+            }
             _ => format!("`{shown}` is not a valid {}", self.type_name),
         }
     }
@@ -103,9 +102,7 @@ impl Field {
                     Ok(number) => number.into(),
                     Err(_) => self.truncate(text, quoted)?,
                 };
-                self.integers
-                    .contains(&number)
-                    .then_some(Scalar::Int(number))
+                self.integers.contains(&number).then_some(Scalar::Int(number))
             }
         }
     }

@@ -31,11 +31,7 @@ pub struct Search {
 
 impl Search {
     pub fn new(body: serde_json::Value) -> Self {
-        Self {
-            body,
-            params: BTreeMap::new(),
-            now_millis: 0,
-        }
+        Self { body, params: BTreeMap::new(), now_millis: 0 }
     }
 
     /// Whether the body is in Quickwit's form, with a string for its query.
@@ -123,10 +119,7 @@ pub enum Bm25 {
 pub enum SourceFilter {
     All,
     None,
-    Paths {
-        includes: Vec<String>,
-        excludes: Vec<String>,
-    },
+    Paths { includes: Vec<String>, excludes: Vec<String> },
 }
 
 #[derive(Clone, Debug, PartialEq, thiserror::Error)]

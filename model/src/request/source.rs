@@ -15,10 +15,7 @@ impl SourceFilter {
                 let lists = Object::new("_source", filter)?;
                 lists.allow("includes excludes include exclude", "")?;
                 let list = |key, old_key| lists.get(key).or(lists.get(old_key));
-                (
-                    patterns(list("includes", "include"))?,
-                    patterns(list("excludes", "exclude"))?,
-                )
+                (patterns(list("includes", "include"))?, patterns(list("excludes", "exclude"))?)
             }
             _ => (patterns(Some(filter))?, Vec::new()),
         };
@@ -46,12 +43,8 @@ impl SourceFilter {
 
 fn patterns(list: Option<&Value>) -> Result<Vec<String>> {
     let list = list.map_or(&[][..], one_or_many);
-    let patterns = list
-        .iter()
-        .map(|pattern| pattern.as_str().map(String::from));
-    let patterns = patterns
-        .collect::<Option<_>>()
-        .filter(|_| list.len() <= MAX_PARTS);
+    let patterns = list.iter().map(|pattern| pattern.as_str().map(String::from));
+    let patterns = patterns.collect::<Option<_>>().filter(|_| list.len() <= MAX_PARTS);
     patterns
         .ok_or_else(|| invalid!("`_source` takes a boolean or up to {MAX_PARTS} field patterns"))
 }
@@ -70,12 +63,7 @@ impl Paths<'_> {
             }
             let included = self.includes.is_empty() || covers(self.includes, &path);
             let inside = path + ".";
-            if included
-                && !self
-                    .excludes
-                    .iter()
-                    .any(|pattern| may_match_inside(pattern, &inside))
-            {
+            if included && !self.excludes.iter().any(|pattern| may_match_inside(pattern, &inside)) {
                 return Some((key, value));
             }
             let kept = self.value(&inside, value, included)?;
@@ -88,9 +76,7 @@ impl Paths<'_> {
         match value {
             Value::Object(entries) => Some(self.object(inside, entries).into()),
             Value::Array(items) => {
-                let items = items
-                    .into_iter()
-                    .filter_map(|item| self.value(inside, item, included));
+                let items = items.into_iter().filter_map(|item| self.value(inside, item, included));
                 Some(items.filter(|item| !is_hollow(item)).collect())
             }
             leaf => included.then_some(leaf),
@@ -100,15 +86,8 @@ impl Paths<'_> {
 
 /// Whether a pattern matches the path or an object around it.
 fn covers(patterns: &[String], path: &str) -> bool {
-    let mut ends = path
-        .match_indices('.')
-        .map(|(dot, _)| dot)
-        .chain([path.len()]);
-    ends.any(|end| {
-        patterns
-            .iter()
-            .any(|pattern| star_match(pattern, &path[..end]))
-    })
+    let mut ends = path.match_indices('.').map(|(dot, _)| dot).chain([path.len()]);
+    ends.any(|end| patterns.iter().any(|pattern| star_match(pattern, &path[..end])))
 }
 
 fn may_match_inside(pattern: &str, inside: &str) -> bool {

@@ -129,13 +129,7 @@ impl Response {
 
     /// The same JSON for a serializer, with sources passed through as written.
     pub fn view<'a>(&'a self, request: &'a Request, mapping: &'a Mapping) -> ResponseView<'a> {
-        ResponseView {
-            response: self,
-            request,
-            mapping,
-            index: None,
-            took_millis: None,
-        }
+        ResponseView { response: self, request, mapping, index: None, took_millis: None }
     }
 
     /// Reads a response in OpenSearch's shape.
@@ -152,16 +146,10 @@ impl Hit {
     /// The `search_after` for the page that follows this hit.
     pub fn cursor(&self, request: &Request, mapping: &Mapping) -> serde_json::Value {
         let score = [self.score.map(|score| Scalar::Float(score.into()))];
-        let values = if request.explicit_sort {
-            &self.sort[..]
-        } else {
-            &score
-        };
+        let values = if request.explicit_sort { &self.sort[..] } else { &score };
         let values = values.iter().zip(&request.sort);
         let values = values.map(|(value, key)| sort_value(value.as_ref(), sort_kind(key, mapping)));
-        values
-            .chain(self.address.map(|address| address.to_string().into()))
-            .collect()
+        values.chain(self.address.map(|address| address.to_string().into())).collect()
     }
 }
 
@@ -173,8 +161,5 @@ fn style_of<'a>(asked: &'a Aggregation, mapping: &Mapping) -> Style<'a> {
         AggregationKind::SignificantTerms(terms) => terms.field,
         _ => None,
     };
-    Style {
-        kind: kind_of(mapping, field),
-        display: &asked.display,
-    }
+    Style { kind: kind_of(mapping, field), display: &asked.display }
 }

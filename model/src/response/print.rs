@@ -46,12 +46,7 @@ struct TotalView {
 
 impl Serialize for ResponseView<'_> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        let Self {
-            response,
-            request,
-            mapping,
-            ..
-        } = *self;
+        let Self { response, request, mapping, .. } = *self;
         let mut map = out.serialize_map(None)?;
         if let Some(took) = self.took_millis {
             map.serialize_entry("took", &took)?;
@@ -61,14 +56,8 @@ impl Serialize for ResponseView<'_> {
         map.serialize_entry("_shards", &self.shards())?;
         let hits = Hits {
             total: response.total.map(|total| match total {
-                Total::Exact(value) => TotalView {
-                    value,
-                    relation: "eq",
-                },
-                Total::AtLeast(value) => TotalView {
-                    value,
-                    relation: "gte",
-                },
+                Total::Exact(value) => TotalView { value, relation: "eq" },
+                Total::AtLeast(value) => TotalView { value, relation: "gte" },
             }),
             max_score: response.max_score.map(single),
             hits: Seq(response.hits.iter().map(|hit| HitView(self, hit))),
@@ -76,14 +65,7 @@ impl Serialize for ResponseView<'_> {
         map.serialize_entry("hits", &hits)?;
         if !request.aggregations.is_empty() {
             let (asked, results) = (&request.aggregations[..], &response.aggregations[..]);
-            map.serialize_entry(
-                "aggregations",
-                &Aggregations {
-                    asked,
-                    results,
-                    mapping,
-                },
-            )?;
+            map.serialize_entry("aggregations", &Aggregations { asked, results, mapping })?;
         }
         map.end()
     }
@@ -100,11 +82,7 @@ impl ResponseView<'_> {
         });
         if !failed.is_empty() {
             let failures = failed.iter().map(|failure| {
-                let kind = if failure.timed_out {
-                    super::TIMEOUT
-                } else {
-                    "exception"
-                };
+                let kind = if failure.timed_out { super::TIMEOUT } else { "exception" };
                 json!({"shard": failure.shard, "reason": {"type": kind, "reason": failure.reason}})
             });
             shards["failures"] = failures.collect();

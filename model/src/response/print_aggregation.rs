@@ -22,11 +22,7 @@ pub(super) struct Aggregations<'a> {
 impl Aggregations<'_> {
     fn entries<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
         for (asked, result) in self.asked.iter().zip(self.results) {
-            let node = Node {
-                asked,
-                mapping: self.mapping,
-                style: style_of(asked, self.mapping),
-            };
+            let node = Node { asked, mapping: self.mapping, style: style_of(asked, self.mapping) };
             map.serialize_entry(&asked.name, &ResultView(node, result))?;
         }
         Ok(())
@@ -72,30 +68,18 @@ impl Serialize for ResultView<'_> {
                 }
                 _ => node.buckets(&mut map, buckets)?,
             },
-            AggregationResult::AutoBuckets {
-                buckets,
-                unit,
-                multiple,
-            } => {
+            AggregationResult::AutoBuckets { buckets, unit, multiple } => {
                 node.buckets(&mut map, buckets)?;
                 let suffix = AUTO_SUFFIXES.iter().find(|suffix| suffix.1 == *unit);
                 let suffix = suffix.ok_or_else(|| S::Error::custom("not an automatic interval"))?;
                 map.serialize_entry("interval", &format_args!("{multiple}{}", suffix.0))?;
             }
-            AggregationResult::Terms {
-                buckets,
-                other_doc_count,
-                error_bound,
-            } => {
+            AggregationResult::Terms { buckets, other_doc_count, error_bound } => {
                 map.serialize_entry("doc_count_error_upper_bound", error_bound)?;
                 map.serialize_entry("sum_other_doc_count", other_doc_count)?;
                 node.buckets(&mut map, buckets)?;
             }
-            AggregationResult::Significant {
-                buckets,
-                doc_count,
-                background_count,
-            } => {
+            AggregationResult::Significant { buckets, doc_count, background_count } => {
                 map.serialize_entry("doc_count", doc_count)?;
                 map.serialize_entry("bg_count", background_count)?;
                 let views = buckets.iter().map(|significant| BucketView {
@@ -111,12 +95,7 @@ impl Serialize for ResultView<'_> {
 
 impl<'a> Node<'a> {
     fn view(self, (place, bucket): (usize, &'a Bucket)) -> BucketView<'a> {
-        BucketView {
-            node: self,
-            place,
-            bucket,
-            significant: None,
-        }
+        BucketView { node: self, place, bucket, significant: None }
     }
 
     fn spelt<M: SerializeMap>(
@@ -147,10 +126,7 @@ impl<'a> Node<'a> {
     }
 
     fn buckets<M: SerializeMap>(self, map: &mut M, buckets: &'a [Bucket]) -> Result<(), M::Error> {
-        let views = buckets
-            .iter()
-            .enumerate()
-            .map(move |bucket| self.view(bucket));
+        let views = buckets.iter().enumerate().map(move |bucket| self.view(bucket));
         match self.asked.display.keyed {
             true => map.serialize_entry("buckets", &Keyed(views)),
             false => map.serialize_entry("buckets", &Seq(views)),
@@ -158,17 +134,11 @@ impl<'a> Node<'a> {
     }
 
     fn composite_key(self, composite: &Composite, bucket: &Bucket) -> Value {
-        let parts = composite
-            .sources
-            .iter()
-            .zip(&bucket.key)
-            .map(|(source, value)| {
-                let style = Style {
-                    kind: kind_of(self.mapping, source.field),
-                    display: &source.display,
-                };
-                (&source.name, style.key_part(value.as_ref()))
-            });
+        let parts = composite.sources.iter().zip(&bucket.key).map(|(source, value)| {
+            let style =
+                Style { kind: kind_of(self.mapping, source.field), display: &source.display };
+            (&source.name, style.key_part(value.as_ref()))
+        });
         parts.collect()
     }
 
@@ -178,21 +148,14 @@ impl<'a> Node<'a> {
         terms: &Terms,
         bucket: &Bucket,
     ) -> Result<(), M::Error> {
-        let parts = terms
-            .sources
-            .iter()
-            .zip(&bucket.key)
-            .map(|(source, value)| {
-                let display = field_display(self.mapping, source.field);
-                let style = Style {
-                    kind: kind_of(self.mapping, source.field),
-                    display: &display,
-                };
-                (
-                    style.key_part(value.as_ref()),
-                    value.as_ref().map(|v| style.text(v)).unwrap_or_default(),
-                )
-            });
+        let parts = terms.sources.iter().zip(&bucket.key).map(|(source, value)| {
+            let display = field_display(self.mapping, source.field);
+            let style = Style { kind: kind_of(self.mapping, source.field), display: &display };
+            (
+                style.key_part(value.as_ref()),
+                value.as_ref().map(|v| style.text(v)).unwrap_or_default(),
+            )
+        });
         let (values, texts): (Vec<_>, Vec<_>) = parts.unzip();
         map.serialize_entry("key", &values)?;
         map.serialize_entry("key_as_string", &texts.join("|"))
@@ -203,11 +166,7 @@ struct Keyed<I>(I);
 
 impl<'a, I: Iterator<Item = BucketView<'a>> + Clone> Serialize for Keyed<I> {
     fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
-        out.collect_map(
-            self.0
-                .clone()
-                .map(|view| (view.name().unwrap_or_default(), view)),
-        )
+        out.collect_map(self.0.clone().map(|view| (view.name().unwrap_or_default(), view)))
     }
 }
 
@@ -224,10 +183,9 @@ impl BucketView<'_> {
         let style = self.node.style;
         match &self.node.asked.kind {
             AggregationKind::Range { ranges, .. } => Some(style.range_key(ranges.get(self.place)?)),
-            AggregationKind::Filters { filters, other } => filters
-                .get(self.place)
-                .map_or(other, |filter| &filter.0)
-                .clone(),
+            AggregationKind::Filters { filters, other } => {
+                filters.get(self.place).map_or(other, |filter| &filter.0).clone()
+            }
             _ => Some(style.text(self.bucket.key.first()?.as_ref()?)),
         }
     }
@@ -240,10 +198,8 @@ impl BucketView<'_> {
                     map.serialize_entry("key", &self.name())?;
                 }
                 let range = &ranges[self.place];
-                let ends = [
-                    ("from", "from_as_string", range.from),
-                    ("to", "to_as_string", range.to),
-                ];
+                let ends =
+                    [("from", "from_as_string", range.from), ("to", "to_as_string", range.to)];
                 for (key, text_key, end) in ends.into_iter().filter(|end| end.2.is_finite()) {
                     map.serialize_entry(key, &end)?;
                     node.spelt(map, text_key, Some(end))?;
@@ -266,12 +222,8 @@ impl BucketView<'_> {
             map.serialize_entry("score", &Double(significant.score))?;
             map.serialize_entry("bg_count", &significant.background_count)?;
         }
-        Aggregations {
-            asked: &node.asked.subs,
-            results: &bucket.subs,
-            mapping: node.mapping,
-        }
-        .entries(map)
+        Aggregations { asked: &node.asked.subs, results: &bucket.subs, mapping: node.mapping }
+            .entries(map)
     }
 }
 

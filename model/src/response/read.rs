@@ -16,10 +16,7 @@ pub(super) fn response(json: &Value, request: &Request, mapping: &Mapping) -> Re
     Ok(Response {
         total: total(&hits["total"])?,
         max_score: score(hits, "max_score")?,
-        hits: list(hits, "hits")?
-            .iter()
-            .map(read)
-            .collect::<Result<_>>()?,
+        hits: list(hits, "hits")?.iter().map(read).collect::<Result<_>>()?,
         aggregations: super::read_aggregation::results(
             &json["aggregations"],
             &request.aggregations,
@@ -40,18 +37,14 @@ pub(super) fn list<'a>(json: &'a Value, key: &str) -> Result<&'a [Value]> {
 }
 
 pub(super) fn count(json: &Value, key: &str) -> Result<u64> {
-    json[key]
-        .as_u64()
-        .ok_or_else(|| unexpected(key, "a count", &json[key]))
+    json[key].as_u64().ok_or_else(|| unexpected(key, "a count", &json[key]))
 }
 
 /// A number that may be `null`, or a string such as `Infinity`.
 pub(super) fn figure(json: &Value, key: &str) -> Result<Option<f64>> {
     match &json[key] {
         Value::Null => Ok(None),
-        value => float(value)
-            .map(Some)
-            .ok_or_else(|| unexpected(key, "a number", value)),
+        value => float(value).map(Some).ok_or_else(|| unexpected(key, "a number", value)),
     }
 }
 
@@ -71,11 +64,7 @@ fn narrow(number: f64) -> f32 {
 /// A value of a field's type, or of the type that it looks like if the field is unmapped.
 pub(super) fn scalar(key: &str, value: &Value, kind: Option<FieldKind>) -> Result<Option<Scalar>> {
     let integer = || value.as_number()?.as_i128().map(Scalar::Int);
-    let double = || {
-        float(value)
-            .filter(|number| !number.is_nan())
-            .map(Scalar::Float)
-    };
+    let double = || float(value).filter(|number| !number.is_nan()).map(Scalar::Float);
     let text = || value.as_str().map(|text| Scalar::Text(text.to_owned()));
     let scalar = match (value, kind) {
         (Value::Null, _) => return Ok(None),
@@ -87,9 +76,7 @@ pub(super) fn scalar(key: &str, value: &Value, kind: Option<FieldKind>) -> Resul
         (Value::String(word), None) if !word.ends_with("Infinity") => text(),
         (_, None) => integer().or_else(double),
     };
-    scalar
-        .map(Some)
-        .ok_or_else(|| unexpected(key, "of its field's type", value))
+    scalar.map(Some).ok_or_else(|| unexpected(key, "of its field's type", value))
 }
 
 fn total(json: &Value) -> Result<Option<Total>> {
@@ -102,26 +89,18 @@ fn total(json: &Value) -> Result<Option<Total>> {
 }
 
 fn hit(json: &Value, request: &Request, mapping: &Mapping) -> Result<Hit> {
-    let id = json["_id"]
-        .as_str()
-        .ok_or_else(|| unexpected("_id", "a string", &json["_id"]))?;
+    let id = json["_id"].as_str().ok_or_else(|| unexpected("_id", "a string", &json["_id"]))?;
     let address = |text: &Value| {
         let address = text.as_str().and_then(GlobalDocId::parse);
         address.ok_or_else(|| unexpected("_address", "`split:segment:doc`", text))
     };
-    let group = request
-        .collapse
-        .map(|id| &json["fields"][&mapping.fields[id].name][0]);
+    let group = request.collapse.map(|id| &json["fields"][&mapping.fields[id].name][0]);
     Ok(Hit {
         id: id.to_owned(),
         address: json.get("_address").map(address).transpose()?,
         score: score(json, "_score")?,
         sort: sort_values(json, request, mapping)?,
-        group: scalar(
-            "fields",
-            group.unwrap_or(&Value::Null),
-            kind_of(mapping, request.collapse),
-        )?,
+        group: scalar("fields", group.unwrap_or(&Value::Null), kind_of(mapping, request.collapse))?,
         source: json.get("_source").map(Value::to_string),
     })
 }
@@ -153,25 +132,16 @@ fn failed_shards(json: &Value) -> Vec<ShardFailure> {
         .map(|failure| {
             let kind = failure["reason"]["type"].as_str().unwrap_or("failure");
             ShardFailure {
-                shard: failure["shard"]
-                    .as_u64()
-                    .map_or(u32::MAX, |shard| shard as u32),
+                shard: failure["shard"].as_u64().map_or(u32::MAX, |shard| shard as u32),
                 timed_out: kind == super::TIMEOUT,
-                reason: failure["reason"]["reason"]
-                    .as_str()
-                    .unwrap_or(kind)
-                    .to_owned(),
+                reason: failure["reason"]["reason"].as_str().unwrap_or(kind).to_owned(),
             }
         })
         .collect();
     let timed_out = json["timed_out"] == true;
     if failures.is_empty() && (timed_out || json["_shards"]["failed"].as_u64() > Some(0)) {
         let reason = "the response names no shard".to_owned();
-        failures.push(ShardFailure {
-            shard: u32::MAX,
-            timed_out,
-            reason,
-        });
+        failures.push(ShardFailure { shard: u32::MAX, timed_out, reason });
     }
     failures
 }

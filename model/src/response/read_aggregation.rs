@@ -21,12 +21,7 @@ pub(super) fn results(
         if !json.is_object() {
             return Err(unexpected(&asked.name, "an aggregation's result", json));
         }
-        Reader {
-            asked,
-            mapping,
-            style: style_of(asked, mapping),
-        }
-        .result(json)
+        Reader { asked, mapping, style: style_of(asked, mapping) }.result(json)
     };
     asked.iter().map(read).collect()
 }
@@ -54,22 +49,11 @@ impl Reader<'_> {
             Kind::Filter(_) => AggregationResult::Buckets(vec![self.bucket(json)?]),
             Kind::AutoDateHistogram(_) => {
                 let interval = AUTO_SUFFIXES.iter().find_map(|&(suffix, unit)| {
-                    Some((
-                        unit,
-                        json["interval"]
-                            .as_str()?
-                            .strip_suffix(suffix)?
-                            .parse()
-                            .ok()?,
-                    ))
+                    Some((unit, json["interval"].as_str()?.strip_suffix(suffix)?.parse().ok()?))
                 });
                 let wrong = || unexpected("interval", "such as `5m`", &json["interval"]);
                 let (unit, multiple) = interval.ok_or_else(wrong)?;
-                AggregationResult::AutoBuckets {
-                    buckets: self.buckets(json)?,
-                    unit,
-                    multiple,
-                }
+                AggregationResult::AutoBuckets { buckets: self.buckets(json)?, unit, multiple }
             }
             Kind::Terms(_) => AggregationResult::Terms {
                 buckets: self.buckets(json)?,
@@ -97,10 +81,7 @@ impl Reader<'_> {
             })
         };
         Ok(AggregationResult::Significant {
-            buckets: list(json, "buckets")?
-                .iter()
-                .map(read)
-                .collect::<Result<_>>()?,
+            buckets: list(json, "buckets")?.iter().map(read).collect::<Result<_>>()?,
             doc_count: count(json, "doc_count")?,
             background_count: count(json, "bg_count")?,
         })
@@ -109,24 +90,16 @@ impl Reader<'_> {
     fn buckets(&self, json: &Value) -> Result<Vec<Bucket>> {
         let keyed = &json["buckets"];
         if !self.asked.display.keyed {
-            return list(json, "buckets")?
-                .iter()
-                .map(|bucket| self.bucket(bucket))
-                .collect();
+            return list(json, "buckets")?.iter().map(|bucket| self.bucket(bucket)).collect();
         }
-        let entries = keyed
-            .as_object()
-            .ok_or_else(|| unexpected("buckets", "an object", keyed))?;
+        let entries = keyed.as_object().ok_or_else(|| unexpected("buckets", "an object", keyed))?;
         let names: Vec<String> = match &self.asked.kind {
-            Kind::Range { ranges, .. } => ranges
-                .iter()
-                .map(|range| self.style.range_key(range))
-                .collect(),
-            Kind::Filters { filters, other } => filters
-                .iter()
-                .filter_map(|filter| filter.0.clone())
-                .chain(other.clone())
-                .collect(),
+            Kind::Range { ranges, .. } => {
+                ranges.iter().map(|range| self.style.range_key(range)).collect()
+            }
+            Kind::Filters { filters, other } => {
+                filters.iter().filter_map(|filter| filter.0.clone()).chain(other.clone()).collect()
+            }
             _ => return entries.values().map(|bucket| self.bucket(bucket)).collect(),
         };
         let missing = |name| ResponseError(format!("no bucket is named `{name}`"));
@@ -154,10 +127,7 @@ impl Reader<'_> {
                     let display = field_display(self.mapping, source.field);
                     key_part(
                         &key[place],
-                        Style {
-                            kind: kind_of(self.mapping, source.field),
-                            display: &display,
-                        },
+                        Style { kind: kind_of(self.mapping, source.field), display: &display },
                     )
                 };
                 return terms.sources.iter().enumerate().map(part).collect();
@@ -170,13 +140,7 @@ impl Reader<'_> {
                         Grouping::DateHistogram(_) => Some(FieldKind::Date),
                         Grouping::Histogram { .. } => Some(FieldKind::Double),
                     };
-                    key_part(
-                        &key[&source.name],
-                        Style {
-                            kind,
-                            display: &source.display,
-                        },
-                    )
+                    key_part(&key[&source.name], Style { kind, display: &source.display })
                 });
                 return parts.collect();
             }
@@ -184,11 +148,9 @@ impl Reader<'_> {
         };
         let value = scalar("key", key, kind)?.ok_or_else(|| unexpected("key", "a value", key))?;
         match (bucket.get("key_as_string"), self.style.spell(&value)) {
-            (Some(found), Some(expected)) if *found != expected => Err(unexpected(
-                "key_as_string",
-                &format!("\"{expected}\" for key {key}"),
-                found,
-            )),
+            (Some(found), Some(expected)) if *found != expected => {
+                Err(unexpected("key_as_string", &format!("\"{expected}\" for key {key}"), found))
+            }
             _ => Ok(vec![Some(value)]),
         }
     }

@@ -117,13 +117,8 @@ impl Style<'_> {
 
 /// How `multi_terms` and `collapse` print a field: dates in the field's own format.
 pub(super) fn field_display(mapping: &Mapping, field: Option<FieldId>) -> Display {
-    let date = field
-        .map(|id| &mapping.fields[id])
-        .filter(|field| field.kind == FieldKind::Date);
-    Display {
-        format: date.map(|field| field.date_format.clone()),
-        ..Display::default()
-    }
+    let date = field.map(|id| &mapping.fields[id]).filter(|field| field.kind == FieldKind::Date);
+    Display { format: date.map(|field| field.date_format.clone()), ..Display::default() }
 }
 
 /// Java's `Double.toString`.
@@ -135,11 +130,7 @@ fn java_double(number: f64) -> String {
         return format!("{number:?}");
     }
     let text = format!("{number:E}");
-    if text.contains('.') {
-        text
-    } else {
-        text.replace('E', ".0E")
-    }
+    if text.contains('.') { text } else { text.replace('E', ".0E") }
 }
 
 #[cfg(test)]
@@ -148,16 +139,7 @@ mod tests {
 
     #[test]
     fn doubles_are_spelt_as_java_spells_them() {
-        let numbers = [
-            -0.0,
-            -13.0,
-            0.001,
-            1e-4,
-            9_999_999.5,
-            1e7,
-            1.25e300,
-            f64::NEG_INFINITY,
-        ];
+        let numbers = [-0.0, -13.0, 0.001, 1e-4, 9_999_999.5, 1e7, 1.25e300, f64::NEG_INFINITY];
         let expected = "-0.0 -13.0 0.001 1.0E-4 9999999.5 1.0E7 1.25E300 -Infinity";
         assert_eq!(numbers.map(java_double).join(" "), expected);
     }

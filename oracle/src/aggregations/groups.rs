@@ -22,17 +22,11 @@ pub struct Group<'a> {
 
 impl<'a> Group<'a> {
     pub fn new(key: Value<'a>, docs: Vec<Doc>) -> Self {
-        Self {
-            key: vec![Some(key)],
-            docs,
-        }
+        Self { key: vec![Some(key)], docs }
     }
 
     pub fn keyless(docs: &[Doc], belongs: impl Fn(Doc) -> bool) -> Self {
-        Self {
-            key: Vec::new(),
-            docs: docs.iter().copied().filter(|&doc| belongs(doc)).collect(),
-        }
+        Self { key: Vec::new(), docs: docs.iter().copied().filter(|&doc| belongs(doc)).collect() }
     }
 }
 
@@ -111,18 +105,13 @@ pub fn combinations<'a>(
     sources: Vec<Source<'a>>,
     docs: &[Doc],
 ) -> impl Iterator<Item = Group<'a>> + use<'a> {
-    let everything = Group {
-        key: Vec::new(),
-        docs: docs.to_vec(),
-    };
+    let everything = Group { key: Vec::new(), docs: docs.to_vec() };
     let mut groups: Box<dyn Iterator<Item = Group>> = Box::new(iter::once(everything));
     for source in sources {
         groups = Box::new(groups.flat_map(move |parent| {
             let parts = source.split(&parent.docs).into_iter();
-            parts.map(move |(value, docs)| Group {
-                key: [&parent.key[..], &[value]].concat(),
-                docs,
-            })
+            parts
+                .map(move |(value, docs)| Group { key: [&parent.key[..], &[value]].concat(), docs })
         }));
     }
     groups

@@ -21,12 +21,7 @@ impl<'a> Aggregator<'a> {
         histogram: &'a DateHistogram,
         docs: &[Doc],
     ) -> Result<Vec<Group<'a>>, TooManyBuckets> {
-        let DateHistogram {
-            rounding,
-            hard_bounds,
-            extended_bounds,
-            ..
-        } = histogram;
+        let DateHistogram { rounding, hard_bounds, extended_bounds, .. } = histogram;
         let source = Source::new(self.scope.table, &histogram.values);
         let mut buckets = BTreeMap::from_iter(
             source.group_by(docs, |value| bucket_key(rounding, value.as_int())),
@@ -39,16 +34,8 @@ impl<'a> Aggregator<'a> {
 
         if histogram.min_doc_count == 0 {
             let extend = |bound| round(bound).map(|key| key + Millis::from(rounding.offset_millis));
-            let first = buckets
-                .keys()
-                .copied()
-                .chain(extend(extended_bounds.min))
-                .min();
-            let last = buckets
-                .keys()
-                .copied()
-                .chain(extend(extended_bounds.max))
-                .max();
+            let first = buckets.keys().copied().chain(extend(extended_bounds.min)).min();
+            let last = buckets.keys().copied().chain(extend(extended_bounds.max)).max();
             if let (Some(first), Some(last)) = (first, last) {
                 for key in keys_between(rounding, first, last, MAX_BUCKETS).ok_or(TooManyBuckets)? {
                     buckets.entry(key).or_default();
@@ -81,36 +68,23 @@ impl<'a> Aggregator<'a> {
                 offset_millis: 0,
             };
             let is_coarsest = intervals.last() == Some(&(unit, multiple));
-            let limit = multiple as usize
-                * if is_coarsest {
-                    MAX_BUCKETS
-                } else {
-                    histogram.buckets
-                };
-            let (first, last) = (
-                round_down(&rounding, earliest),
-                round_down(&rounding, latest),
-            );
+            let limit =
+                multiple as usize * if is_coarsest { MAX_BUCKETS } else { histogram.buckets };
+            let (first, last) = (round_down(&rounding, earliest), round_down(&rounding, latest));
             let Some(units) = keys_between(&rounding, first, last, limit) else {
                 continue;
             };
             let starts = units.into_iter().step_by(multiple as usize).collect_vec();
             let place = |value: Value| {
                 let unit = round_down(&rounding, value.as_int());
-                starts
-                    .partition_point(|&start| start <= unit)
-                    .saturating_sub(1)
+                starts.partition_point(|&start| start <= unit).saturating_sub(1)
             };
             let mut members =
                 Source::new(self.scope.table, &histogram.values).group_by(docs, place);
             let group = |(at, &start)| {
                 Group::new(Value::Int(start), members.remove(&at).unwrap_or_default())
             };
-            return Ok((
-                starts.iter().enumerate().map(group).collect(),
-                unit,
-                multiple,
-            ));
+            return Ok((starts.iter().enumerate().map(group).collect(), unit, multiple));
         }
         Err(TooManyBuckets)
     }
@@ -120,13 +94,7 @@ impl<'a> Aggregator<'a> {
         histogram: &'a Histogram,
         docs: &[Doc],
     ) -> Result<Vec<Group<'a>>, TooManyBuckets> {
-        let Histogram {
-            interval,
-            offset,
-            hard_bounds,
-            extended_bounds,
-            ..
-        } = *histogram;
+        let Histogram { interval, offset, hard_bounds, extended_bounds, .. } = *histogram;
         // A step is the number of whole intervals past the offset. Adding zero removes `-0.0`.
         let step = |number: f64| Float(((number - offset) / interval).floor() + 0.0);
         let key = |step: f64| step * interval + offset;
@@ -138,21 +106,13 @@ impl<'a> Aggregator<'a> {
         buckets.retain(|step, _| allowed.contains(&(step.0 * interval)));
 
         if histogram.min_doc_count == 0 {
-            let first = buckets
-                .keys()
-                .copied()
-                .chain(extended_bounds.min.map(step))
-                .min();
+            let first = buckets.keys().copied().chain(extended_bounds.min.map(step)).min();
             // Filling goes on while the key is within the bound, which rounding can put either side.
             let last_within = |max: f64| {
                 let mut near = [1.0, 0.0, -1.0].into_iter().map(|by| step(max).0 + by);
                 Float(near.find(|&step| key(step) <= max).unwrap_or(step(max).0))
             };
-            let last = buckets
-                .keys()
-                .copied()
-                .chain(extended_bounds.max.map(last_within))
-                .max();
+            let last = buckets.keys().copied().chain(extended_bounds.max.map(last_within)).max();
             if let (Some(Float(first)), Some(Float(last))) = (first, last) {
                 if last - first >= MAX_BUCKETS as f64 {
                     return Err(TooManyBuckets);
@@ -162,9 +122,7 @@ impl<'a> Aggregator<'a> {
                 }
             }
         }
-        Ok(into_groups(buckets, histogram.min_doc_count, |step| {
-            Value::float(key(step.0))
-        }))
+        Ok(into_groups(buckets, histogram.min_doc_count, |step| Value::float(key(step.0))))
     }
 }
 
@@ -177,10 +135,7 @@ fn keys_between(
 ) -> Option<Vec<Millis>> {
     // The bucket before a key is the one that holds the millisecond before it.
     let descending = successors(Some(last), |key| Some(bucket_key(rounding, key - 1)));
-    let mut keys = descending
-        .take_while(|&key| key >= first)
-        .take(limit + 1)
-        .collect_vec();
+    let mut keys = descending.take_while(|&key| key >= first).take(limit + 1).collect_vec();
     keys.reverse();
     (keys.len() <= limit).then_some(keys)
 }
@@ -190,8 +145,6 @@ fn into_groups<'a, K>(
     min_doc_count: u64,
     key: impl Fn(K) -> Value<'a>,
 ) -> Vec<Group<'a>> {
-    let kept = buckets
-        .into_iter()
-        .filter(|(_, docs)| docs.len() as u64 >= min_doc_count);
+    let kept = buckets.into_iter().filter(|(_, docs)| docs.len() as u64 >= min_doc_count);
     kept.map(|(at, docs)| Group::new(key(at), docs)).collect()
 }

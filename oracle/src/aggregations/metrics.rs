@@ -54,11 +54,7 @@ impl<'a> Aggregator<'a> {
                 _ => (float_sum, has_floats) = (float_sum + number, true),
             }
         });
-        let sum = if has_floats {
-            float_sum
-        } else {
-            integer_sum as f64
-        };
+        let sum = if has_floats { float_sum } else { integer_sum as f64 };
         let if_any = |figure| (count > 0).then_some(figure);
         let stats = Stats {
             count,
@@ -67,11 +63,7 @@ impl<'a> Aggregator<'a> {
             sum,
             avg: if_any(sum / count as f64),
         };
-        Summary {
-            stats,
-            has_floats,
-            magnitude,
-        }
+        Summary { stats, has_floats, magnitude }
     }
 
     pub(super) fn values(

@@ -39,19 +39,13 @@ pub struct TooManyBuckets;
 
 impl From<TooManyBuckets> for SearchError {
     fn from(_: TooManyBuckets) -> Self {
-        Self::Refused(format!(
-            "too many buckets: a response holds at most {MAX_BUCKETS}"
-        ))
+        Self::Refused(format!("too many buckets: a response holds at most {MAX_BUCKETS}"))
     }
 }
 
 impl<'a> Aggregator<'a> {
     pub fn new(scope: Scope<'a>) -> Self {
-        Self {
-            scope,
-            bucket_count: Cell::new(0),
-            background: OnceCell::new(),
-        }
+        Self { scope, bucket_count: Cell::new(0), background: OnceCell::new() }
     }
 
     pub fn run(
@@ -59,10 +53,7 @@ impl<'a> Aggregator<'a> {
         aggregations: &'a [Aggregation],
         docs: &[Doc],
     ) -> Result<Vec<AggregationResult>, TooManyBuckets> {
-        aggregations
-            .iter()
-            .map(|aggregation| self.run_one(aggregation, docs))
-            .collect()
+        aggregations.iter().map(|aggregation| self.run_one(aggregation, docs)).collect()
     }
 
     fn run_one(
@@ -79,11 +70,7 @@ impl<'a> Aggregator<'a> {
             | AggregationKind::Cardinality(_) => self.metric(&aggregation.kind, docs),
             AggregationKind::AutoDateHistogram(histogram) => {
                 let (groups, unit, multiple) = self.auto_date_histogram(histogram, docs)?;
-                AggregationResult::AutoBuckets {
-                    buckets: buckets(groups)?,
-                    unit,
-                    multiple,
-                }
+                AggregationResult::AutoBuckets { buckets: buckets(groups)?, unit, multiple }
             }
             AggregationKind::Terms(terms) => {
                 let (groups, other_doc_count) = self.terms(terms, &aggregation.subs, docs);
@@ -94,21 +81,10 @@ impl<'a> Aggregator<'a> {
                 }
             }
             AggregationKind::SignificantTerms(terms) => {
-                let significant = |Significant {
-                                       group,
-                                       score,
-                                       background_count,
-                                   }| {
-                    Ok(SignificantBucket {
-                        bucket: bucket(group)?,
-                        score,
-                        background_count,
-                    })
+                let significant = |Significant { group, score, background_count }| {
+                    Ok(SignificantBucket { bucket: bucket(group)?, score, background_count })
                 };
-                let best = self
-                    .significant_terms(terms, docs)
-                    .into_iter()
-                    .take(terms.size);
+                let best = self.significant_terms(terms, docs).into_iter().take(terms.size);
                 AggregationResult::Significant {
                     buckets: best.map(significant).try_collect()?,
                     doc_count: docs.len() as u64,
@@ -127,11 +103,9 @@ impl<'a> Aggregator<'a> {
     ) -> Result<Vec<Group<'a>>, TooManyBuckets> {
         let subs = &aggregation.subs;
         Ok(match &aggregation.kind {
-            AggregationKind::DateHistogram(histogram) => self.sort(
-                self.date_histogram(histogram, docs)?,
-                &histogram.order,
-                subs,
-            ),
+            AggregationKind::DateHistogram(histogram) => {
+                self.sort(self.date_histogram(histogram, docs)?, &histogram.order, subs)
+            }
             AggregationKind::Histogram(histogram) => {
                 self.sort(self.histogram(histogram, docs)?, &histogram.order, subs)
             }
@@ -145,11 +119,9 @@ impl<'a> Aggregator<'a> {
                 ranges.iter().map(group).collect()
             }
             AggregationKind::Filter(query) => self.filters([query], false, docs),
-            AggregationKind::Filters { filters, other } => self.filters(
-                filters.iter().map(|(_, query)| query),
-                other.is_some(),
-                docs,
-            ),
+            AggregationKind::Filters { filters, other } => {
+                self.filters(filters.iter().map(|(_, query)| query), other.is_some(), docs)
+            }
             other => panic!("{other:?} has no plain list of buckets"),
         })
     }
@@ -160,18 +132,12 @@ impl<'a> Aggregator<'a> {
         with_other: bool,
         docs: &[Doc],
     ) -> Vec<Group<'a>> {
-        let filters = queries
-            .into_iter()
-            .map(|query| matcher(self.scope.table, query, None))
-            .collect_vec();
-        let matched = filters
-            .iter()
-            .map(|filter| Group::keyless(docs, |doc| filter(doc).is_some()));
-        let other = || {
-            Group::keyless(docs, |doc| {
-                filters.iter().all(|filter| filter(doc).is_none())
-            })
-        };
+        let filters =
+            queries.into_iter().map(|query| matcher(self.scope.table, query, None)).collect_vec();
+        let matched =
+            filters.iter().map(|filter| Group::keyless(docs, |doc| filter(doc).is_some()));
+        let other =
+            || Group::keyless(docs, |doc| filters.iter().all(|filter| filter(doc).is_none()));
         matched.chain(with_other.then(other)).collect()
     }
 
@@ -181,11 +147,7 @@ impl<'a> Aggregator<'a> {
             return Err(TooManyBuckets);
         }
         Ok(Bucket {
-            key: group
-                .key
-                .iter()
-                .map(|value| value.map(Value::to_scalar))
-                .collect(),
+            key: group.key.iter().map(|value| value.map(Value::to_scalar)).collect(),
             doc_count: group.docs.len() as u64,
             subs: self.run(subs, &group.docs)?,
         })
@@ -194,7 +156,6 @@ impl<'a> Aggregator<'a> {
     /// Every live document of the shards that answer, whatever the query.
     pub fn background(&self) -> &[Doc] {
         let docs = self.scope.table.docs();
-        self.background
-            .get_or_init(|| docs.filter(|&doc| self.scope.contains(doc)).collect())
+        self.background.get_or_init(|| docs.filter(|&doc| self.scope.contains(doc)).collect())
     }
 }

@@ -20,11 +20,7 @@ pub struct Ranked<'a> {
 
 impl Ranked<'_> {
     pub fn compare(&self, other: &Self, order: &[BucketOrder]) -> Ordering {
-        compare_buckets(
-            order,
-            (&self.group.key, &self.figures),
-            (&other.group.key, &other.figures),
-        )
+        compare_buckets(order, (&self.group.key, &self.figures), (&other.group.key, &other.figures))
     }
 }
 
@@ -35,9 +31,7 @@ impl<'a> Aggregator<'a> {
         order: &[BucketOrder],
         subs: &'a [Aggregation],
     ) -> Vec<Group<'a>> {
-        let ranked = groups
-            .into_iter()
-            .map(|group| self.rank(group, order, subs));
+        let ranked = groups.into_iter().map(|group| self.rank(group, order, subs));
         ranked
             .sorted_by(|left, right| left.compare(right, order))
             .map(|ranked| ranked.group)
@@ -55,10 +49,7 @@ impl<'a> Aggregator<'a> {
             OrderBy::Count => group.docs.len() as f64,
             OrderBy::Sub(sub, stat) => self.sub_figure(&subs[sub], stat, &group.docs),
         };
-        Ranked {
-            figures: order.iter().map(figure).collect(),
-            group,
-        }
+        Ranked { figures: order.iter().map(figure).collect(), group }
     }
 
     fn sub_figure(&self, sub: &'a Aggregation, stat: Stat, docs: &[Doc]) -> f64 {
@@ -76,10 +67,7 @@ pub fn figures_of(bucket: &Bucket, order: &[BucketOrder]) -> Vec<f64> {
     let figure = |criterion: &BucketOrder| match criterion.by {
         OrderBy::Key => 0.0,
         OrderBy::Count => bucket.doc_count as f64,
-        OrderBy::Sub(sub, stat) => bucket
-            .subs
-            .get(sub)
-            .map_or(f64::NAN, |sub| figure(sub, stat)),
+        OrderBy::Sub(sub, stat) => bucket.subs.get(sub).map_or(f64::NAN, |sub| figure(sub, stat)),
     };
     order.iter().map(figure).collect()
 }

@@ -123,11 +123,7 @@ mod tests {
     use super::*;
 
     fn rounding(zone: &str, interval: DateInterval) -> DateRounding {
-        DateRounding {
-            interval,
-            zone: TimeZone::get(zone).unwrap(),
-            offset_millis: 0,
-        }
+        DateRounding { interval, zone: TimeZone::get(zone).unwrap(), offset_millis: 0 }
     }
 
     fn at(text: &str) -> Millis {
@@ -137,28 +133,16 @@ mod tests {
     #[test]
     fn a_skipped_start_moves_to_the_change_unless_the_unit_is_an_hour() {
         let round = |interval| {
-            round_down(
-                &rounding("Australia/Lord_Howe", interval),
-                at("2015-10-04T02:45+11:00"),
-            )
+            round_down(&rounding("Australia/Lord_Howe", interval), at("2015-10-04T02:45+11:00"))
         };
-        assert_eq!(
-            round(DateInterval::FixedMillis(3_600_000)),
-            at("2015-10-04T02:30+11:00")
-        );
-        assert_eq!(
-            round(DateInterval::Calendar(CalendarUnit::Hour)),
-            at("2015-10-04T01:00+10:30")
-        );
+        assert_eq!(round(DateInterval::FixedMillis(3_600_000)), at("2015-10-04T02:30+11:00"));
+        assert_eq!(round(DateInterval::Calendar(CalendarUnit::Hour)), at("2015-10-04T01:00+10:30"));
     }
 
     #[test]
     fn a_repeated_midnight_starts_one_day() {
         let days = rounding("America/Havana", DateInterval::Calendar(CalendarUnit::Day));
-        assert_eq!(
-            round_down(&days, at("2015-11-01T00:30-05:00")),
-            at("2015-11-01T00:00-04:00")
-        );
+        assert_eq!(round_down(&days, at("2015-11-01T00:30-05:00")), at("2015-11-01T00:00-04:00"));
     }
 
     #[test]

@@ -51,13 +51,8 @@ impl<'a> Aggregator<'a> {
                 absent.remove(&present);
             }
         }
-        let sources = terms
-            .sources
-            .iter()
-            .map(|values| Source::new(self.scope.table, values));
-        let empty = absent
-            .into_iter()
-            .map(|value| Group::new(value, Vec::new()));
+        let sources = terms.sources.iter().map(|values| Source::new(self.scope.table, values));
+        let empty = absent.into_iter().map(|value| Group::new(value, Vec::new()));
         combinations(sources.collect(), docs).chain(empty)
     }
 
@@ -76,11 +71,7 @@ impl<'a> Aggregator<'a> {
         };
         let after = composite.after.as_deref().map(borrow_all);
         combinations(composite.sources.iter().map(source).collect(), docs)
-            .filter(|group| {
-                after
-                    .as_ref()
-                    .is_none_or(|after| compare(&group.key, after).is_gt())
-            })
+            .filter(|group| after.as_ref().is_none_or(|after| compare(&group.key, after).is_gt()))
             .k_smallest_by(composite.size, |left, right| compare(&left.key, &right.key))
             .collect()
     }
@@ -99,16 +90,9 @@ impl<'a> Aggregator<'a> {
             let share = members.len() as f64 / docs.len() as f64;
             let usual_share = background_count as f64 / self.background().len() as f64;
             let score = (share - usual_share) * (share / usual_share);
-            Significant {
-                group: Group::new(value, members),
-                score,
-                background_count,
-            }
+            Significant { group: Group::new(value, members), score, background_count }
         };
-        let candidates = source
-            .group_by(docs, |value| value)
-            .into_iter()
-            .map(significant);
+        let candidates = source.group_by(docs, |value| value).into_iter().map(significant);
         candidates
             .filter(|term| term.score > 0.0 && term.group.docs.len() as u64 >= terms.min_doc_count)
             .sorted_by(|left, right| {

@@ -33,23 +33,13 @@ pub struct Walk<'a> {
 
 impl Judge<'_> {
     pub(super) fn check_aggregations(self) -> Check {
-        if is_identical(
-            &self.expected.response.aggregations,
-            &self.actual.aggregations,
-        ) {
+        if is_identical(&self.expected.response.aggregations, &self.actual.aggregations) {
             return Ok(());
         }
-        let walk = Walk {
-            judge: self,
-            oracle: Aggregator::new(self.scope),
-        };
+        let walk = Walk { judge: self, oracle: Aggregator::new(self.scope) };
         let docs = docs_of(&self.scope.matches());
-        walk.check_all(
-            &self.scope.request.aggregations,
-            &docs,
-            &self.actual.aggregations,
-        )
-        .map_err(|mismatch| mismatch.within("aggregations"))
+        walk.check_all(&self.scope.request.aggregations, &docs, &self.actual.aggregations)
+            .map_err(|mismatch| mismatch.within("aggregations"))
     }
 }
 
@@ -60,20 +50,11 @@ impl<'a> Walk<'a> {
         docs: &[Doc],
         actual: &[AggregationResult],
     ) -> Check {
-        ensure_equal(
-            Kind::Shape,
-            " (number of aggregations)",
-            requested.len(),
-            actual.len(),
-        )?;
+        ensure_equal(Kind::Shape, " (number of aggregations)", requested.len(), actual.len())?;
         for (aggregation, actual) in requested.iter().zip(actual) {
             self.check_one(aggregation, docs, actual)
                 .or_else(|mismatch| {
-                    if self.may_round(&aggregation.kind, docs) {
-                        Ok(())
-                    } else {
-                        Err(mismatch)
-                    }
+                    if self.may_round(&aggregation.kind, docs) { Ok(()) } else { Err(mismatch) }
                 })
                 .map_err(|mut mismatch| {
                     mismatch
@@ -105,11 +86,7 @@ impl<'a> Walk<'a> {
             }
             (
                 AggregationKind::AutoDateHistogram(histogram),
-                AggregationResult::AutoBuckets {
-                    buckets,
-                    unit,
-                    multiple,
-                },
+                AggregationResult::AutoBuckets { buckets, unit, multiple },
             ) => {
                 let (groups, right_unit, right_multiple) =
                     self.oracle.auto_date_histogram(histogram, docs)?;
@@ -144,10 +121,7 @@ impl<'a> Walk<'a> {
         subs: &'a [Aggregation],
         buckets: &[Bucket],
     ) -> Check {
-        let keys = buckets
-            .iter()
-            .map(|bucket| borrow_all(&bucket.key))
-            .collect_vec();
+        let keys = buckets.iter().map(|bucket| borrow_all(&bucket.key)).collect_vec();
         let expected: HashSet<&Key> = groups.iter().map(|group| &group.key).collect();
         let actual: HashSet<&Key> = keys.iter().collect();
         let mismatch = |kind, at| Err(list_mismatch(kind, &groups, buckets, at));
@@ -156,21 +130,15 @@ impl<'a> Walk<'a> {
         } else if let Some(at) = keys.iter().position(|key| !expected.contains(key)) {
             return mismatch(Kind::StrayBucket, at);
         } else if groups.len() != buckets.len() {
-            let kind = if groups.len() > buckets.len() {
-                Kind::MissingBucket
-            } else {
-                Kind::StrayBucket
-            };
+            let kind =
+                if groups.len() > buckets.len() { Kind::MissingBucket } else { Kind::StrayBucket };
             return mismatch(kind, groups.len().min(buckets.len()));
         }
         if order.iter().any(|criterion| criterion.by != OrderBy::Key) {
             // The order rests on the target's own figures, which are checked below.
             let places: foldhash::HashMap<&Key, usize> = keys.iter().zip(0..).collect();
             groups.sort_by_cached_key(|group| places[&group.key]);
-        } else if let Some(at) = groups
-            .iter()
-            .zip(&keys)
-            .position(|(group, key)| group.key != *key)
+        } else if let Some(at) = groups.iter().zip(&keys).position(|(group, key)| group.key != *key)
         {
             return mismatch(Kind::BucketOrder, at);
         }
@@ -187,22 +155,16 @@ impl<'a> Walk<'a> {
         bucket: &Bucket,
         at: usize,
     ) -> Check {
-        ensure_equal(
-            Kind::BucketCount,
-            ".doc_count",
-            docs.len() as u64,
-            bucket.doc_count,
-        )
-        .and_then(|()| self.check_all(subs, docs, &bucket.subs))
-        .map_err(|mismatch| mismatch.within(bucket_path(bucket, at)))
+        ensure_equal(Kind::BucketCount, ".doc_count", docs.len() as u64, bucket.doc_count)
+            .and_then(|()| self.check_all(subs, docs, &bucket.subs))
+            .map_err(|mismatch| mismatch.within(bucket_path(bucket, at)))
     }
 }
 
 /// Checks that buckets are in order by their own keys and figures.
 pub fn check_order(order: &[BucketOrder], buckets: &[Bucket]) -> Check {
-    let standings = buckets
-        .iter()
-        .map(|bucket| (borrow_all(&bucket.key), figures_of(bucket, order)));
+    let standings =
+        buckets.iter().map(|bucket| (borrow_all(&bucket.key), figures_of(bucket, order)));
     let is_reversed = |(left, right): ((Key, Vec<f64>), (Key, Vec<f64>))| {
         compare_buckets(order, (&left.0, &left.1), (&right.0, &right.1)).is_gt()
     };
@@ -231,18 +193,9 @@ pub fn bucket_path(bucket: &Bucket, at: usize) -> String {
 
 /// Shows both lists around `at`, as keys with their counts.
 pub fn list_mismatch(kind: Kind, groups: &[Group], buckets: &[Bucket], at: usize) -> Mismatch {
-    let expected = groups
-        .iter()
-        .map(|group| describe(&group.key, group.docs.len() as u64));
-    let actual = buckets
-        .iter()
-        .map(|bucket| describe(&borrow_all(&bucket.key), bucket.doc_count));
-    Mismatch::new(
-        kind,
-        format!(".buckets[{at}]"),
-        excerpt(expected, at),
-        excerpt(actual, at),
-    )
+    let expected = groups.iter().map(|group| describe(&group.key, group.docs.len() as u64));
+    let actual = buckets.iter().map(|bucket| describe(&borrow_all(&bucket.key), bucket.doc_count));
+    Mismatch::new(kind, format!(".buckets[{at}]"), excerpt(expected, at), excerpt(actual, at))
 }
 
 pub fn describe(key: &Key, doc_count: u64) -> String {
@@ -257,12 +210,7 @@ fn show_key(key: &Key) -> String {
 }
 
 pub fn wrong_shape(actual: &AggregationResult) -> Mismatch {
-    Mismatch::new(
-        Kind::Shape,
-        "",
-        "a result of the requested type",
-        format!("{actual:?}"),
-    )
+    Mismatch::new(Kind::Shape, "", "a result of the requested type", format!("{actual:?}"))
 }
 
 fn type_name(kind: &AggregationKind) -> &'static str {

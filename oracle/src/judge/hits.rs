@@ -56,25 +56,14 @@ impl Judge<'_> {
             // Engines differ on when they report it.
             _ => !self.promises.exact,
         };
-        ensure(
-            is_right,
-            Kind::MaxScore,
-            "hits.max_score",
-            &envelope.max_score,
-            &actual.max_score,
-        )
+        ensure(is_right, Kind::MaxScore, "hits.max_score", &envelope.max_score, &actual.max_score)
     }
 
     /// Checks that the hits of an approximate search are genuine, and returns their recall.
     pub(super) fn check_approximate_hits(self) -> Result<f64, Mismatch> {
         let (table, exact) = (self.scope.table, &self.expected.page);
         let (page, longest_list) = match &self.scope.request.retrieval {
-            Some(Retrieval::Hybrid(Hybrid {
-                text,
-                knn,
-                rerank_window,
-                ..
-            })) => {
+            Some(Retrieval::Hybrid(Hybrid { text, knn, rerank_window, .. })) => {
                 let (text, near) = (matcher(table, text, None), vector_matcher(table, knn));
                 // A fused score depends on ranks in a list that the response does not show.
                 let scores = |doc| match rerank_window {
@@ -87,10 +76,7 @@ impl Judge<'_> {
             }
             _ => {
                 let bounds = self.score_bounds();
-                (
-                    self.check_each_hit(&|doc| bounds.of(doc))?,
-                    self.expected.match_count as usize,
-                )
+                (self.check_each_hit(&|doc| bounds.of(doc))?, self.expected.match_count as usize)
             }
         };
         let request = self.scope.request;
@@ -111,15 +97,9 @@ impl Judge<'_> {
         let is_knn = matches!(request.retrieval, Some(Retrieval::Knn(_)));
         let ties_at_cut =
             |found: &Match| is_knn && exact.last().is_some_and(|last| last.score == found.score);
-        let found = page
-            .iter()
-            .filter(|found| wanted.contains(&found.doc) || ties_at_cut(found))
-            .count();
-        Ok(if exact.is_empty() {
-            1.0
-        } else {
-            found as f64 / exact.len() as f64
-        })
+        let found =
+            page.iter().filter(|found| wanted.contains(&found.doc) || ties_at_cut(found)).count();
+        Ok(if exact.is_empty() { 1.0 } else { found as f64 / exact.len() as f64 })
     }
 
     /// Checks what can be told without the other matches, and returns the hits as matches.
@@ -170,11 +150,7 @@ impl Judge<'_> {
                 format!("document {:?}, which {why}", hit.id),
             )
         };
-        let doc = self
-            .scope
-            .table
-            .find(&hit.id)
-            .ok_or_else(|| stray("was never indexed"))?;
+        let doc = self.scope.table.find(&hit.id).ok_or_else(|| stray("was never indexed"))?;
         if !self.scope.table.is_live(doc) {
             return Err(stray("is deleted"));
         } else if !self.scope.contains(doc) {
@@ -192,10 +168,7 @@ impl Judge<'_> {
             )?;
         }
         // Adding zero turns `-0.0` into `0.0`.
-        Ok(Match {
-            doc,
-            score: hit.score.unwrap_or(0.0) + 0.0,
-        })
+        Ok(Match { doc, score: hit.score.unwrap_or(0.0) + 0.0 })
     }
 
     fn compare_hit(self, genuine: &Hit, hit: &Hit) -> Check {
@@ -209,12 +182,7 @@ impl Judge<'_> {
         let groups = [genuine, hit].map(|hit| hit.group.as_ref().map(Value::from));
         ensure_equal(Kind::Group, &path("fields"), groups[0], groups[1])?;
         if self.promises.addresses {
-            ensure_equal(
-                Kind::Address,
-                &path("address"),
-                genuine.address,
-                hit.address,
-            )?;
+            ensure_equal(Kind::Address, &path("address"), genuine.address, hit.address)?;
         }
         if self.promises.exact {
             ensure_equal(Kind::Score, &path("_score"), genuine.score, hit.score)?;
@@ -224,13 +192,7 @@ impl Judge<'_> {
             |hit: &Hit| serde_json::from_str::<serde_json::Value>(hit.source.as_ref()?).ok();
         let is_same = genuine.source == hit.source
             || parsed(genuine).is_some_and(|source| Some(source) == parsed(hit));
-        ensure(
-            is_same,
-            Kind::Source,
-            &path("_source"),
-            &genuine.source,
-            &hit.source,
-        )
+        ensure(is_same, Kind::Source, &path("_source"), &genuine.source, &hit.source)
     }
 
     fn envelope(self, bounds: &ScoreBounds) -> Envelope {
@@ -243,58 +205,31 @@ impl Judge<'_> {
                 max_score,
             };
         }
-        let first_score = request
-            .sort
-            .iter()
-            .find(|key| matches!(key, SortKey::Score(_)));
+        let first_score = request.sort.iter().find(|key| matches!(key, SortKey::Score(_)));
         let high_is_better = first_score.is_none_or(|key| key.order() == Order::Desc);
         let rescore = |found: Match, high: bool| {
             let allowed = bounds.of(found.doc).expect("a match has a score");
-            Match {
-                doc: found.doc,
-                score: if high {
-                    *allowed.end()
-                } else {
-                    *allowed.start()
-                },
-            }
+            Match { doc: found.doc, score: if high { *allowed.end() } else { *allowed.start() } }
         };
         let matches = self.scope.matches();
         // With every score at its best, and every document that could be past the cursor, each
         // place is as good as it can be. The opposite gives the worst.
         let extreme = |high: bool| {
-            let all = matches
-                .iter()
-                .map(|&found| rescore(found, high))
-                .collect_vec();
+            let all = matches.iter().map(|&found| rescore(found, high)).collect_vec();
             let is_kept = |found| ranking.is_past_cursor(rescore(found, !high));
             let best = ranking.best(&all, request.from + request.size, is_kept);
-            (
-                self.scope.max_score(&all, &best),
-                best.into_iter().skip(request.from).collect_vec(),
-            )
+            (self.scope.max_score(&all, &best), best.into_iter().skip(request.from).collect_vec())
         };
         let ((least, low), (most, high)) = (extreme(false), extreme(true));
-        let (best, worst) = if high_is_better {
-            (high, low)
-        } else {
-            (low, high)
-        };
-        Envelope {
-            best,
-            worst,
-            max_score: most.map(|most| least.unwrap_or(0.0)..=most),
-        }
+        let (best, worst) = if high_is_better { (high, low) } else { (low, high) };
+        Envelope { best, worst, max_score: most.map(|most| least.unwrap_or(0.0)..=most) }
     }
 
     fn check_page(self, page: &[Match], Envelope { best, worst, .. }: &Envelope) -> Check {
         let ranking = self.scope.ranking();
         let is_misplaced = |at: usize| {
-            best.get(at)
-                .is_some_and(|&best| ranking.compare_keys(page[at], best).is_lt())
-                || worst
-                    .get(at)
-                    .is_some_and(|&worst| ranking.compare_keys(page[at], worst).is_gt())
+            best.get(at).is_some_and(|&best| ranking.compare_keys(page[at], best).is_lt())
+                || worst.get(at).is_some_and(|&worst| ranking.compare_keys(page[at], worst).is_gt())
         };
         let misplaced = (0..page.len()).find(|&at| is_misplaced(at));
         if !(worst.len()..=best.len()).contains(&page.len()) {
@@ -304,11 +239,7 @@ impl Judge<'_> {
         if let Some(at) = misplaced {
             return Err(self.page_mismatch(Kind::WrongHits, page, at));
         }
-        match page
-            .iter()
-            .zip(best)
-            .position(|(found, expected)| found.doc != expected.doc)
-        {
+        match page.iter().zip(best).position(|(found, expected)| found.doc != expected.doc) {
             Some(at) if self.promises.addresses && !self.scores_may_differ() => {
                 Err(self.page_mismatch(Kind::TieOrder, page, at))
             }
@@ -326,11 +257,6 @@ impl Judge<'_> {
             )
         };
         let show = |page: &[Match]| excerpt(page.iter().map(describe), at);
-        Mismatch::new(
-            kind,
-            format!("hits[{at}]"),
-            show(&self.expected.page),
-            show(page),
-        )
+        Mismatch::new(kind, format!("hits[{at}]"), show(&self.expected.page), show(page))
     }
 }

@@ -30,13 +30,7 @@ impl<'a> Walk<'a> {
                 };
                 let slack = self.count_slack(kind, count as f64) as u64;
                 let allowed = count - slack..=count + slack;
-                ensure(
-                    allowed.contains(actual),
-                    Kind::Metric,
-                    ".value",
-                    &allowed,
-                    actual,
-                )
+                ensure(allowed.contains(actual), Kind::Metric, ".value", &allowed, actual)
             }
             _ => Err(wrong_shape(actual)),
         }
@@ -51,22 +45,14 @@ impl<'a> Walk<'a> {
         let has_vast_missing = |values: &Values| matches!(values.missing, Some(Scalar::Int(number)) if is_vast(number as f64));
         let is_rounded = match kind {
             AggregationKind::Range { values, ranges } => {
-                matches!(
-                    kind_of(values),
-                    Some(FieldKind::Long | FieldKind::UnsignedLong)
-                ) && ranges
-                    .iter()
-                    .any(|range| is_vast(range.from) || is_vast(range.to))
+                matches!(kind_of(values), Some(FieldKind::Long | FieldKind::UnsignedLong))
+                    && ranges.iter().any(|range| is_vast(range.from) || is_vast(range.to))
             }
             AggregationKind::Terms(terms) => terms.sources.iter().any(has_vast_missing),
             AggregationKind::Cardinality(values)
                 if kind_of(values) == Some(FieldKind::UnsignedLong) =>
             {
-                self.oracle
-                    .summary(values, docs)
-                    .stats
-                    .max
-                    .is_some_and(is_vast)
+                self.oracle.summary(values, docs).stats.max.is_some_and(is_vast)
             }
             AggregationKind::Cardinality(values) => has_vast_missing(values),
             _ => false,
@@ -156,13 +142,9 @@ impl<'a> Walk<'a> {
     /// A HyperLogLog sketch has a standard error of 0.8% in OpenSearch and 2.3% in tantivy.
     fn count_slack(&self, kind: &AggregationKind, count: f64) -> f64 {
         match kind {
-            AggregationKind::Cardinality(_) if !self.judge.promises.exact => (count
-                * if self.judge.rules == Rules::Tantivy {
-                    0.10
-                } else {
-                    0.05
-                })
-            .floor(),
+            AggregationKind::Cardinality(_) if !self.judge.promises.exact => {
+                (count * if self.judge.rules == Rules::Tantivy { 0.10 } else { 0.05 }).floor()
+            }
             _ => 0.0,
         }
     }

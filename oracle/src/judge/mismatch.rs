@@ -138,17 +138,8 @@ impl Mismatch {
 
 impl Display for Mismatch {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        let Self {
-            path,
-            expected,
-            actual,
-            ..
-        } = self;
-        write!(
-            f,
-            "{} at {path}\n- expected: {expected}\n+ actual:   {actual}",
-            self.cause()
-        )
+        let Self { path, expected, actual, .. } = self;
+        write!(f, "{} at {path}\n- expected: {expected}\n+ actual:   {actual}", self.cause())
     }
 }
 
@@ -240,8 +231,5 @@ pub(super) fn excerpt(items: impl ExactSizeIterator<Item = String>, at: usize) -
     let shown = items.skip(start).take(6).collect_vec();
     let before = (start > 0).then(|| "…".to_owned());
     let after = (start + shown.len() < count).then(|| "…".to_owned());
-    format!(
-        "[{}] ({count} in all)",
-        before.into_iter().chain(shown).chain(after).join(", ")
-    )
+    format!("[{}] ({count} in all)", before.into_iter().chain(shown).chain(after).join(", "))
 }

@@ -44,10 +44,7 @@ pub enum Verdict {
 
 impl Verdict {
     pub fn is_pass(&self) -> bool {
-        matches!(
-            self,
-            Self::Pass | Self::BothRefused | Self::Approximate { .. }
-        )
+        matches!(self, Self::Pass | Self::BothRefused | Self::Approximate { .. })
     }
 }
 
@@ -66,12 +63,7 @@ impl Expectation {
             Ok(request) => Scope::whole(&table, request).evaluate(),
             Err(error) => Err(error.clone().into()),
         };
-        Self {
-            table,
-            rules,
-            request: request.ok(),
-            outcome,
-        }
+        Self { table, rules, request: request.ok(), outcome }
     }
 
     /// Reuses the evaluation for other rules, under which the search lowers to the same request.
@@ -100,13 +92,7 @@ impl Expectation {
         };
         let partial;
         let failed_shards = answer.map_or(Vec::new(), |answer| {
-            answer
-                .failed_shards
-                .iter()
-                .map(|failure| failure.shard)
-                .sorted()
-                .dedup()
-                .collect()
+            answer.failed_shards.iter().map(|failure| failure.shard).sorted().dedup().collect()
         });
         let scope = self.request.as_ref().map(|request| Scope {
             table: &self.table,
@@ -128,24 +114,16 @@ impl Expectation {
                 Verdict::Unsupported(what.clone())
             }
             (Err(_), Err(_)) => Verdict::BothRefused,
-            (Err(why), Ok(_)) if promises.exact => wrong(
-                MismatchKind::Accepted,
-                &format!("a refusal: {why}"),
-                "an answer",
-            ),
+            (Err(why), Ok(_)) if promises.exact => {
+                wrong(MismatchKind::Accepted, &format!("a refusal: {why}"), "an answer")
+            }
             // Such a target has limits of its own, and there is no answer to hold it against.
             (Err(why), Ok(_)) => Verdict::Unsupported(format!("the oracle refuses it: {why}")),
             (Ok(_), Err(Refused(why))) => wrong(MismatchKind::Refused, "an answer", why),
             (Ok(_), Err(Failed(why))) => wrong(MismatchKind::Failed, "an answer", why),
             (Ok(expected), Ok(actual)) => {
                 let scope = scope.expect("a search that was evaluated has parsed");
-                let judge = Judge {
-                    scope,
-                    rules: self.rules,
-                    promises,
-                    expected,
-                    actual,
-                };
+                let judge = Judge { scope, rules: self.rules, promises, expected, actual };
                 judge.verdict().unwrap_or_else(Verdict::Wrong)
             }
         }

@@ -45,20 +45,15 @@ impl<'a> Judge<'a> {
                     .collect();
                 (Box::new(move |doc| scores.get(&doc).copied()), None)
             }
-            None if self.deletes_may_linger() => (
-                scope.matcher(Estimate::Least),
-                Some(scope.matcher(Estimate::Most)),
-            ),
+            None if self.deletes_may_linger() => {
+                (scope.matcher(Estimate::Least), Some(scope.matcher(Estimate::Most)))
+            }
             None => (scope.matcher(Estimate::Exact), None),
         };
         ScoreBounds {
             least,
             most,
-            slack: if self.scores_may_differ() {
-                ROUNDING_SLACK
-            } else {
-                0.0
-            },
+            slack: if self.scores_may_differ() { ROUNDING_SLACK } else { 0.0 },
         }
     }
 
@@ -80,16 +75,8 @@ impl<'a> Judge<'a> {
         matches!(
             self.scope.request.retrieval,
             Some(
-                Retrieval::Knn(Knn {
-                    ef_search: Some(_),
-                    ..
-                }) | Retrieval::Hybrid(Hybrid {
-                    knn: Knn {
-                        ef_search: Some(_),
-                        ..
-                    },
-                    ..
-                })
+                Retrieval::Knn(Knn { ef_search: Some(_), .. })
+                    | Retrieval::Hybrid(Hybrid { knn: Knn { ef_search: Some(_), .. }, .. })
             )
         )
     }
@@ -105,11 +92,9 @@ struct Terms {
 impl Terms {
     fn add(&mut self, table: &Table, query: &Query) {
         match query {
-            Query::Bool(query) => query
-                .must
-                .iter()
-                .chain(&query.should)
-                .for_each(|clause| self.add(table, clause)),
+            Query::Bool(query) => {
+                query.must.iter().chain(&query.should).for_each(|clause| self.add(table, clause))
+            }
             Query::Best(clauses) => clauses.iter().for_each(|clause| self.add(table, clause)),
             Query::Term { field, .. } | Query::Phrase { field, .. } => {
                 self.count += 1;

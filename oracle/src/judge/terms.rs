@@ -31,12 +31,7 @@ impl<'a> Walk<'a> {
         docs: &[Doc],
         actual: &AggregationResult,
     ) -> Check {
-        let AggregationResult::Terms {
-            buckets,
-            other_doc_count,
-            error_bound,
-        } = actual
-        else {
+        let AggregationResult::Terms { buckets, other_doc_count, error_bound } = actual else {
             return Err(wrong_shape(actual));
         };
         let listed = distinct_keys(buckets.iter(), terms.size)?;
@@ -54,20 +49,14 @@ impl<'a> Walk<'a> {
                 members.insert(group.key, group.docs);
             } else if is_frequent && (count > 0 || !self.may_omit_unused(terms, docs)) {
                 let ranked = self.at_its_worst(group, &terms.order, subs);
-                if contender
-                    .as_ref()
-                    .is_none_or(|best| ranked.compare(best, &terms.order).is_lt())
+                if contender.as_ref().is_none_or(|best| ranked.compare(best, &terms.order).is_lt())
                 {
                     contender = Some(ranked);
                 }
             }
         }
         let is_cut = self.may_cut(term_count, terms.size, terms.shard_size);
-        let loss = if is_cut {
-            self.loss(terms, *error_bound)
-        } else {
-            Loss::AtMost(0)
-        };
+        let loss = if is_cut { self.loss(terms, *error_bound) } else { Loss::AtMost(0) };
 
         for (at, bucket) in buckets.iter().enumerate() {
             let key = borrow_all(&bucket.key);
@@ -86,11 +75,7 @@ impl<'a> Walk<'a> {
         // A part that cuts its list counts the rest as other, rare terms included.
         let listed_total = buckets.iter().map(|bucket| bucket.doc_count).sum();
         let most = if is_cut { total } else { frequent_total };
-        let least = if is_cut && terms.min_doc_count > 1 {
-            listed_total
-        } else {
-            frequent_total
-        };
+        let least = if is_cut && terms.min_doc_count > 1 { listed_total } else { frequent_total };
         let allowed = least - listed_total..=most - listed_total;
         ensure(
             allowed.contains(other_doc_count),
@@ -118,15 +103,12 @@ impl<'a> Walk<'a> {
         let table = self.judge.scope.table;
         let is_one_part = table.segment_count <= 1 && table.shard_count() == 1;
         match terms.order[0] {
-            BucketOrder {
-                by: OrderBy::Count,
-                order: Order::Desc,
-            } => u64::try_from(error_bound).map_or(Loss::Unbounded, Loss::AtMost),
+            BucketOrder { by: OrderBy::Count, order: Order::Desc } => {
+                u64::try_from(error_bound).map_or(Loss::Unbounded, Loss::AtMost)
+            }
             // Rare terms take up places before they are dropped.
             _ if terms.min_doc_count > 1 => Loss::Unbounded,
-            BucketOrder {
-                by: OrderBy::Key, ..
-            } => Loss::AtMost(0),
+            BucketOrder { by: OrderBy::Key, .. } => Loss::AtMost(0),
             _ if is_one_part && self.judge.rules != Rules::Tantivy => Loss::AtMost(0),
             _ => Loss::Unbounded,
         }
@@ -137,17 +119,11 @@ impl<'a> Walk<'a> {
     fn may_list_unused(&self, terms: &'a Terms, key: &Key) -> bool {
         let (table, values) = (self.judge.scope.table, &terms.sources[0]);
         let is_key = |value: Value| key[..] == [Some(value)];
-        let was_written = || {
-            table
-                .docs()
-                .any(|doc| Source::new(table, values).values(doc).any(is_key))
-        };
+        let was_written =
+            || table.docs().any(|doc| Source::new(table, values).values(doc).any(is_key));
         terms.min_doc_count == 0
             && !self.judge.promises.exact
-            && (values
-                .missing
-                .as_ref()
-                .is_some_and(|missing| is_key(missing.into()))
+            && (values.missing.as_ref().is_some_and(|missing| is_key(missing.into()))
                 || was_written())
     }
 
@@ -172,11 +148,7 @@ impl<'a> Walk<'a> {
             if let OrderBy::Sub(sub, stat) = criterion.by {
                 let slack = self.slack(&subs[sub].kind, stat, &ranked.group.docs, *figure);
                 if slack > 0.0 {
-                    *figure += if criterion.order == Order::Asc {
-                        slack
-                    } else {
-                        -slack
-                    };
+                    *figure += if criterion.order == Order::Asc { slack } else { -slack };
                 }
             }
         }
@@ -210,24 +182,14 @@ impl<'a> Walk<'a> {
         docs: &[Doc],
         actual: &AggregationResult,
     ) -> Check {
-        let AggregationResult::Significant {
-            buckets,
-            doc_count,
-            background_count,
-        } = actual
-        else {
+        let AggregationResult::Significant { buckets, doc_count, background_count } = actual else {
             return Err(wrong_shape(actual));
         };
         let (judge, table) = (self.judge, self.judge.scope.table);
         distinct_keys(buckets.iter().map(|term| &term.bucket), terms.size)?;
         // OpenSearch reports no sizes for a field that it does not know.
         if judge.promises.exact || terms.field.is_some() {
-            ensure_equal(
-                Kind::Significance,
-                ".doc_count",
-                docs.len() as u64,
-                *doc_count,
-            )?;
+            ensure_equal(Kind::Significance, ".doc_count", docs.len() as u64, *doc_count)?;
         }
         let members =
             Source::of_field(table, terms.field).group_by(docs, |value| vec![Some(value)]);
@@ -236,11 +198,7 @@ impl<'a> Walk<'a> {
             || judge.deletes_may_linger()
             || self.may_cut(members.len(), terms.size, terms.shard_size)
                 && (table.segment_count > 1 || terms.min_doc_count > 1);
-        let loss = if is_approximate {
-            Loss::Unbounded
-        } else {
-            Loss::AtMost(0)
-        };
+        let loss = if is_approximate { Loss::Unbounded } else { Loss::AtMost(0) };
         for (at, term) in buckets.iter().enumerate() {
             let docs = members
                 .get(&borrow_all(&term.bucket.key))
@@ -252,12 +210,7 @@ impl<'a> Walk<'a> {
         }
         if judge.promises.exact || terms.field.is_some() && !docs.is_empty() {
             let background = self.oracle.background().len() as u64;
-            ensure_equal(
-                Kind::Significance,
-                ".bg_count",
-                background,
-                *background_count,
-            )?;
+            ensure_equal(Kind::Significance, ".bg_count", background, *background_count)?;
         }
         let ranked = self.oracle.significant_terms(terms, docs);
         for (at, term) in buckets.iter().enumerate() {
@@ -305,25 +258,15 @@ fn check_left_out(terms: &Terms, buckets: &[Bucket], mut contender: Ranked, loss
     contender.figures[0] -= loss as f64;
     let has_a_place = match buckets.last() {
         Some(last) if buckets.len() == terms.size => {
-            let last = (
-                &borrow_all(&last.key)[..],
-                &figures_of(last, &terms.order)[..],
-            );
-            compare_buckets(
-                &terms.order,
-                (&contender.group.key, &contender.figures),
-                last,
-            )
-            .is_lt()
+            let last = (&borrow_all(&last.key)[..], &figures_of(last, &terms.order)[..]);
+            compare_buckets(&terms.order, (&contender.group.key, &contender.figures), last).is_lt()
         }
         _ => loss == 0 || count >= terms.min_doc_count.max(1) + loss,
     };
     if !has_a_place {
         return Ok(());
     }
-    let actual = buckets
-        .iter()
-        .map(|bucket| describe(&borrow_all(&bucket.key), bucket.doc_count));
+    let actual = buckets.iter().map(|bucket| describe(&borrow_all(&bucket.key), bucket.doc_count));
     let expected = format!("a place for {}", describe(&contender.group.key, count));
     Err(Mismatch::new(
         Kind::MissingBucket,
@@ -349,10 +292,5 @@ fn distinct_keys<'b>(
 
 fn stray_bucket(bucket: &Bucket, at: usize) -> Mismatch {
     let actual = describe(&borrow_all(&bucket.key), bucket.doc_count);
-    Mismatch::new(
-        Kind::StrayBucket,
-        format!(".buckets[{at}]"),
-        "no such bucket here",
-        actual,
-    )
+    Mismatch::new(Kind::StrayBucket, format!(".buckets[{at}]"), "no such bucket here", actual)
 }

@@ -7,11 +7,7 @@ use super::MismatchKind as Kind;
 use super::*;
 use crate::testing::Fixture;
 
-const NONE: Promises = Promises {
-    addresses: false,
-    exact: false,
-    totals: false,
-};
+const NONE: Promises = Promises { addresses: false, exact: false, totals: false };
 
 fn docs() -> Value {
     json!([
@@ -62,15 +58,9 @@ fn wrong_hits_are_caught_whatever_the_promises() {
         (Kind::StrayHit, &|answer| answer.hits[0].id = "01".into()),
         (Kind::StrayHit, &|answer| answer.hits[0].id = "2".into()),
         (Kind::StrayHit, &|answer| answer.hits[0] = all[0].clone()),
-        (Kind::RepeatedHit, &|answer| {
-            answer.hits[1] = answer.hits[0].clone()
-        }),
-        (Kind::SortValue, &|answer| {
-            answer.hits[2].sort = vec![Some(Scalar::Int(4))]
-        }),
-        (Kind::Source, &|answer| {
-            answer.hits[0].source = Some("{}".into())
-        }),
+        (Kind::RepeatedHit, &|answer| answer.hits[1] = answer.hits[0].clone()),
+        (Kind::SortValue, &|answer| answer.hits[2].sort = vec![Some(Scalar::Int(4))]),
+        (Kind::Source, &|answer| answer.hits[0].source = Some("{}".into())),
         (Kind::Source, &|answer| answer.hits[0].source = None),
         (Kind::HitOrder, &|answer| answer.hits.swap(1, 2)),
         (Kind::HitCount, &|answer| answer.hits.truncate(2)),
@@ -83,21 +73,13 @@ fn wrong_hits_are_caught_whatever_the_promises() {
     }
     let next_page = json!({"sort": ["n"], "search_after": [2]});
     let spoil = |answer: &mut Response| answer.hits[0] = all[1].clone();
-    assert_eq!(
-        kinds(&fixture, next_page, spoil),
-        [Some(Kind::HitBeforeCursor); 2]
-    );
+    assert_eq!(kinds(&fixture, next_page, spoil), [Some(Kind::HitBeforeCursor); 2]);
     let collapsed = json!({"sort": ["n"], "collapse": {"field": "k"}});
     let spoil = |answer: &mut Response| {
-        answer.hits[1] = tiebreak_model::Hit {
-            group: answer.hits[0].group.clone(),
-            ..all[1].clone()
-        }
+        answer.hits[1] =
+            tiebreak_model::Hit { group: answer.hits[0].group.clone(), ..all[1].clone() }
     };
-    assert_eq!(
-        kinds(&fixture, collapsed, spoil),
-        [Some(Kind::RepeatedHit); 2]
-    );
+    assert_eq!(kinds(&fixture, collapsed, spoil), [Some(Kind::RepeatedHit); 2]);
 }
 
 #[test]
@@ -111,10 +93,7 @@ fn ties_and_addresses_bind_only_a_target_that_promises_them() {
         (Kind::Total, &|answer| answer.total = None),
     ];
     for (kind, spoil) in cases {
-        assert_eq!(
-            kinds(&fixture, json!({"sort": ["n"], "size": 3}), spoil),
-            [Some(kind), None]
-        );
+        assert_eq!(kinds(&fixture, json!({"sort": ["n"], "size": 3}), spoil), [Some(kind), None]);
     }
 }
 
@@ -129,10 +108,7 @@ fn a_total_follows_its_mode() {
     assert_eq!(judge(&capped, Total::Exact(4)), [Some(Kind::Total); 2]);
     let lower_bound = json!({"query": "*", "count_all": false});
     assert_eq!(judge(&lower_bound, Total::AtLeast(2)), [None; 2]);
-    assert_eq!(
-        judge(&lower_bound, Total::AtLeast(7)),
-        [Some(Kind::Total); 2]
-    );
+    assert_eq!(judge(&lower_bound, Total::AtLeast(7)), [Some(Kind::Total); 2]);
 }
 
 #[test]
@@ -142,63 +118,36 @@ fn scores_have_slack_only_where_arithmetic_or_deletes_allow_it() {
     };
     let matching = |words| json!({"query": {"match": {"text": words}}});
     let fixture = Fixture::new(docs());
-    assert_eq!(
-        kinds(&fixture, matching("red"), scale(1.000_001)),
-        [Some(Kind::Score); 2]
-    );
+    assert_eq!(kinds(&fixture, matching("red"), scale(1.000_001)), [Some(Kind::Score); 2]);
     assert_eq!(
         kinds(&fixture, matching("red fox hen"), scale(1.000_001)),
         [Some(Kind::Score), None]
     );
-    assert_eq!(
-        kinds(&fixture, matching("red fox hen"), scale(1.001)),
-        [Some(Kind::Score); 2]
-    );
+    assert_eq!(kinds(&fixture, matching("red fox hen"), scale(1.001)), [Some(Kind::Score); 2]);
     let skip_best = |answer: &mut Response| drop(answer.hits.remove(0));
-    assert_eq!(
-        kinds(&fixture, matching("red fox hen"), skip_best),
-        [Some(Kind::HitCount); 2]
-    );
+    assert_eq!(kinds(&fixture, matching("red fox hen"), skip_best), [Some(Kind::HitCount); 2]);
     let spoil = |answer: &mut Response| answer.max_score = Some(9.0);
-    assert_eq!(
-        kinds(&fixture, matching("red"), spoil),
-        [Some(Kind::MaxScore); 2]
-    );
+    assert_eq!(kinds(&fixture, matching("red"), spoil), [Some(Kind::MaxScore); 2]);
 
     let before = fixture.answer(matching("red"));
     let deleted = Fixture::with(json!({}), json!({"delete": ["2"]}), docs());
     let linger = |answer: &mut Response| *answer = before.clone();
-    assert_eq!(
-        kinds(&deleted, matching("red"), linger),
-        [Some(Kind::Score), None]
-    );
-    assert_eq!(
-        kinds(&deleted, matching("red"), scale(3.0)),
-        [Some(Kind::Score); 2]
-    );
+    assert_eq!(kinds(&deleted, matching("red"), linger), [Some(Kind::Score), None]);
+    assert_eq!(kinds(&deleted, matching("red"), scale(3.0)), [Some(Kind::Score); 2]);
 }
 
 #[test]
 fn wrong_buckets_are_caught_whatever_the_promises() {
     let fixture = Fixture::new(docs());
     let cases: [(Kind, Spoil); 6] = [
-        (Kind::MissingBucket, &|answer| {
-            drop(buckets(answer).remove(1))
-        }),
+        (Kind::MissingBucket, &|answer| drop(buckets(answer).remove(1))),
         (Kind::StrayBucket, &|answer| {
-            let extra = Bucket {
-                key: vec![Some(Scalar::Int(99))],
-                ..buckets(answer)[0].clone()
-            };
+            let extra = Bucket { key: vec![Some(Scalar::Int(99))], ..buckets(answer)[0].clone() };
             buckets(answer).push(extra);
         }),
         (Kind::BucketOrder, &|answer| buckets(answer).swap(0, 1)),
-        (Kind::BucketCount, &|answer| {
-            buckets(answer)[0].doc_count += 1
-        }),
-        (Kind::Metric, &|answer| {
-            buckets(answer)[0].subs[0] = AggregationResult::Value(Some(40.0))
-        }),
+        (Kind::BucketCount, &|answer| buckets(answer)[0].doc_count += 1),
+        (Kind::Metric, &|answer| buckets(answer)[0].subs[0] = AggregationResult::Value(Some(40.0))),
         (Kind::Shape, &|answer| answer.aggregations.clear()),
     ];
     for mut aggregation in [
@@ -210,11 +159,7 @@ fn wrong_buckets_are_caught_whatever_the_promises() {
         aggregation["aggs"] = json!({"m": {"max": {"field": "n"}}});
         for (kind, spoil) in cases {
             let body = aggregate(aggregation.clone());
-            assert_eq!(
-                kinds(&fixture, body, spoil),
-                [Some(kind); 2],
-                "{aggregation}"
-            );
+            assert_eq!(kinds(&fixture, body, spoil), [Some(kind); 2], "{aggregation}");
         }
     }
     let zero = |answer: &mut Response| buckets(answer)[0].key = vec![Some(Scalar::Float(0.0))];
@@ -244,11 +189,7 @@ fn a_cardinality_may_be_a_few_percent_off() {
     let judge = |count| {
         let spoil =
             |answer: &mut Response| answer.aggregations[0] = AggregationResult::Count(count);
-        kinds(
-            &fixture,
-            aggregate(json!({"cardinality": {"field": "n"}})),
-            spoil,
-        )
+        kinds(&fixture, aggregate(json!({"cardinality": {"field": "n"}})), spoil)
     };
     assert_eq!(judge(96), [Some(Kind::Metric), None]);
     assert_eq!(judge(94), [Some(Kind::Metric); 2]);
@@ -258,20 +199,14 @@ fn a_cardinality_may_be_a_few_percent_off() {
 fn terms_across_shards_are_held_to_the_error_that_they_state() {
     let fixture = Fixture::with(json!({"number_of_shards": 2}), json!({}), docs());
     let judge = |shard_size: u64, key: &str, doc_count, error_bound| {
-        let bucket = Bucket {
-            key: vec![Some(Scalar::Text(key.into()))],
-            doc_count,
-            subs: vec![],
-        };
+        let bucket = Bucket { key: vec![Some(Scalar::Text(key.into()))], doc_count, subs: vec![] };
         let result = AggregationResult::Terms {
             buckets: vec![bucket],
             other_doc_count: 6 - doc_count,
             error_bound,
         };
         let body = aggregate(json!({"terms": {"field": "k", "size": 1, "shard_size": shard_size}}));
-        kinds(&fixture, body, |answer| {
-            answer.aggregations[0] = result.clone()
-        })
+        kinds(&fixture, body, |answer| answer.aggregations[0] = result.clone())
     };
     assert_eq!(judge(1, "a", 2, 1), [Some(Kind::BucketCount), None]);
     assert_eq!(judge(1, "b", 2, 2), [Some(Kind::MissingBucket), None]);
@@ -287,11 +222,7 @@ fn a_partial_answer_has_to_be_marked_and_right_for_the_other_shards() {
     let expectation = fixture.expect(json!({"query": {"match": {"text": "red fox hen"}}}));
     let whole = expectation.response().unwrap();
     let judge = |answer: &Response| expectation.judge(Promises::ALL, Ok(answer));
-    let failure = ShardFailure {
-        shard: 1,
-        timed_out: true,
-        reason: String::new(),
-    };
+    let failure = ShardFailure { shard: 1, timed_out: true, reason: String::new() };
 
     // Scores stay those of the whole index.
     let mut partial = whole.clone();
@@ -300,19 +231,11 @@ fn a_partial_answer_has_to_be_marked_and_right_for_the_other_shards() {
     partial.max_score = partial.hits[0].score;
     assert!(matches!(judge(&partial), Verdict::Wrong(_)));
     partial.failed_shards.push(failure.clone());
-    assert_eq!(
-        judge(&partial),
-        Verdict::Partial {
-            failed_shards: vec![1]
-        }
-    );
+    assert_eq!(judge(&partial), Verdict::Partial { failed_shards: vec![1] });
     partial.hits.pop();
     assert!(matches!(judge(&partial), Verdict::Wrong(_)));
     assert!(matches!(
-        judge(&Response {
-            failed_shards: vec![failure],
-            ..whole.clone()
-        }),
+        judge(&Response { failed_shards: vec![failure], ..whole.clone() }),
         Verdict::Wrong(_)
     ));
 }
@@ -329,24 +252,15 @@ fn approximate_neighbours_have_a_recall_and_true_scores() {
     );
     answer.hits.remove(1);
     answer.total = Some(Total::Exact(2));
-    assert_eq!(
-        expectation.judge(Promises::ALL, Ok(&answer)),
-        Verdict::Approximate { recall: 0.5 }
-    );
+    assert_eq!(expectation.judge(Promises::ALL, Ok(&answer)), Verdict::Approximate { recall: 0.5 });
     answer.hits[1].score = Some(0.9);
-    assert!(matches!(
-        expectation.judge(Promises::ALL, Ok(&answer)),
-        Verdict::Wrong(_)
-    ));
+    assert!(matches!(expectation.judge(Promises::ALL, Ok(&answer)), Verdict::Wrong(_)));
 }
 
 #[test]
 fn an_error_passes_only_where_the_oracle_refuses_too() {
     let fixture = Fixture::new(docs());
-    let (valid, invalid) = (
-        fixture.expect(json!({})),
-        fixture.expect(json!({"sort": ["text"]})),
-    );
+    let (valid, invalid) = (fixture.expect(json!({})), fixture.expect(json!({"sort": ["text"]})));
     let kind = |verdict| match verdict {
         Verdict::Wrong(Mismatch { kind, .. }) => Some(kind),
         _ => None,
@@ -358,33 +272,16 @@ fn an_error_passes_only_where_the_oracle_refuses_too() {
         kind(valid.judge(NONE, Err(&SearchError::Refused("400".into())))),
         Some(Kind::Refused)
     );
-    assert_eq!(
-        kind(invalid.judge(Promises::ALL, valid.response())),
-        Some(Kind::Accepted)
-    );
-    assert!(
-        !valid
-            .judge(NONE, Err(&SearchError::Unsupported("sorting".into())))
-            .is_pass()
-    );
+    assert_eq!(kind(invalid.judge(Promises::ALL, valid.response())), Some(Kind::Accepted));
+    assert!(!valid.judge(NONE, Err(&SearchError::Unsupported("sorting".into()))).is_pass());
 }
 
 #[test]
 fn the_bucket_limit_counts_the_whole_response() {
     let fixture = Fixture::new(json!([{"n": 0}, {"n": 39_999}]));
     let histogram = json!({"histogram": {"field": "n", "interval": 1}});
-    assert!(
-        fixture
-            .expect(json!({"aggs": {"a": histogram}}))
-            .response()
-            .is_ok()
-    );
-    assert!(
-        fixture
-            .expect(json!({"aggs": {"a": histogram, "b": histogram}}))
-            .response()
-            .is_err()
-    );
+    assert!(fixture.expect(json!({"aggs": {"a": histogram}})).response().is_ok());
+    assert!(fixture.expect(json!({"aggs": {"a": histogram, "b": histogram}})).response().is_err());
 }
 
 #[test]
@@ -426,9 +323,8 @@ fn a_bucket_may_lack_the_unused_terms_of_other_shards() {
 fn opensearch_may_round_only_integers_past_53_bits() {
     let fixture = Fixture::with(json!({}), json!({}), json!([{}]));
     for (missing, may_round) in [(i64::MIN + 1, true), (1 - (1 << 53), false)] {
-        let mut expectation = fixture.expect(aggregate(
-            json!({"terms": {"field": "n", "missing": missing}}),
-        ));
+        let mut expectation =
+            fixture.expect(aggregate(json!({"terms": {"field": "n", "missing": missing}})));
         let mut answer = expectation.response().unwrap().clone();
         buckets(&mut answer)[0].key = vec![Some(Scalar::Int(i128::from(missing) - 1))];
         assert!(!expectation.judge(NONE, Ok(&answer)).is_pass());
@@ -445,15 +341,9 @@ fn a_tracked_max_score_may_start_at_the_cursor() {
     let mut body =
         json!({"query": {"match": {"text": "red"}}, "sort": ["_score", "n"], "track_scores": true});
     let of_last_hit = |answer: &mut Response| answer.max_score = answer.hits.last().unwrap().score;
-    assert_eq!(
-        kinds(&fixture, body.clone(), of_last_hit),
-        [Some(Kind::MaxScore); 2]
-    );
+    assert_eq!(kinds(&fixture, body.clone(), of_last_hit), [Some(Kind::MaxScore); 2]);
     body["search_after"] = json!([fixture.answer(body.clone()).hits[1].score, 99]);
-    assert_eq!(
-        kinds(&fixture, body, of_last_hit),
-        [Some(Kind::MaxScore), None]
-    );
+    assert_eq!(kinds(&fixture, body, of_last_hit), [Some(Kind::MaxScore), None]);
 }
 
 #[test]
@@ -466,10 +356,7 @@ fn a_deleted_document_may_lower_the_score_of_a_term_that_all_have() {
         answer.max_score = undeleted.max_score;
         answer.hits[0].score = undeleted.max_score;
     };
-    assert_eq!(
-        kinds(&fixture, search, lingering),
-        [Some(Kind::Score), None]
-    );
+    assert_eq!(kinds(&fixture, search, lingering), [Some(Kind::Score), None]);
 }
 
 /// OpenSearch 3.5.0 gives 28 buckets: the next key would be 1.7500000000000002.
@@ -478,8 +365,5 @@ fn empty_buckets_end_within_the_extended_bound() {
     let fixture = Fixture::with(json!({}), json!({}), json!([{"x": -1.0}]));
     let options =
         json!({"field": "x", "interval": 0.1, "offset": 0.05, "extended_bounds": {"max": 1.75}});
-    assert_eq!(
-        buckets(&mut fixture.answer(aggregate(json!({"histogram": options})))).len(),
-        28
-    );
+    assert_eq!(buckets(&mut fixture.answer(aggregate(json!({"histogram": options})))).len(), 28);
 }

@@ -40,10 +40,7 @@ pub fn translate(
                 .or_else(|error| unsupported(&format!("such aggregation: {error}")))?,
         };
         let sub_aggregation = translate(translator, &aggregation.subs)?;
-        let aggregation = agg_req::Aggregation {
-            agg,
-            sub_aggregation,
-        };
+        let aggregation = agg_req::Aggregation { agg, sub_aggregation };
         translated.insert(place.to_string(), aggregation);
     }
     Ok(translated)
@@ -74,13 +71,7 @@ fn body(mapping: &Mapping, kind: &AggregationKind) -> Translated {
             }
             let [min, max] = [min, max].map(|bound| bound.map(|millis| millis as f64));
             let steps = [interval as f64, offset as f64];
-            histogram(
-                &date.values,
-                steps,
-                date.min_doc_count,
-                Bounds { min, max },
-                &date.order,
-            )
+            histogram(&date.values, steps, date.min_doc_count, Bounds { min, max }, &date.order)
         }
         AggregationKind::Histogram(numeric) => {
             if numeric.hard_bounds != Bounds::default() {
@@ -191,12 +182,8 @@ fn direction(order: Order) -> &'static str {
 /// is then asked for more buckets, which are put in order and cut outside the timer.
 pub fn ties_need_ranking(mapping: &Mapping, terms: &Terms) -> bool {
     // It ranks whole floats before fractions, and promises no order for ties.
-    let is_float = |id: FieldId| {
-        matches!(
-            mapping.fields[id].kind,
-            FieldKind::Double | FieldKind::Float
-        )
-    };
+    let is_float =
+        |id: FieldId| matches!(mapping.fields[id].kind, FieldKind::Double | FieldKind::Float);
     let has_own_order = terms.sources.len() > 1
         || has_ip_key(mapping, terms)
         || terms.sources[0].field.is_some_and(is_float);
@@ -210,25 +197,13 @@ fn has_ip_key(mapping: &Mapping, terms: &Terms) -> bool {
 }
 
 fn terms(mapping: &Mapping, terms: &Terms) -> Translated {
-    let by_key_ascending = BucketOrder {
-        by: OrderBy::Key,
-        order: Order::Asc,
-    };
+    let by_key_ascending = BucketOrder { by: OrderBy::Key, order: Order::Asc };
     let has_ip_key = has_ip_key(mapping, terms);
     let order = match terms.order[..] {
-        [
-            BucketOrder {
-                by: OrderBy::Key,
-                order,
-            },
-        ] if !has_ip_key => json!({"_key": direction(order)}),
-        [
-            BucketOrder {
-                by: OrderBy::Count,
-                order,
-            },
-            tie,
-        ] if tie == by_key_ascending => {
+        [BucketOrder { by: OrderBy::Key, order }] if !has_ip_key => {
+            json!({"_key": direction(order)})
+        }
+        [BucketOrder { by: OrderBy::Count, order }, tie] if tie == by_key_ascending => {
             json!({"_count": direction(order)})
         }
         _ => return unsupported("such bucket order, or no rule for its ties"),
@@ -247,17 +222,10 @@ fn terms(mapping: &Mapping, terms: &Terms) -> Translated {
         }
     };
     let capped = |size: usize| size.min(u32::MAX as usize / TERMS_PER_SEGMENT);
-    let per_segment = capped(
-        terms
-            .shard_size
-            .unwrap_or(0)
-            .max(capped(terms.size) * TERMS_PER_SEGMENT),
-    );
-    body["size"] = json!(if ties_need_ranking(mapping, terms) {
-        per_segment
-    } else {
-        capped(terms.size)
-    });
+    let per_segment =
+        capped(terms.shard_size.unwrap_or(0).max(capped(terms.size) * TERMS_PER_SEGMENT));
+    body["size"] =
+        json!(if ties_need_ranking(mapping, terms) { per_segment } else { capped(terms.size) });
     body["segment_size"] = per_segment.into();
     body["min_doc_count"] = terms.min_doc_count.into();
     body["order"] = order;
@@ -310,10 +278,7 @@ struct Prebuilt {
 #[typetag::serde]
 impl QueryBuilder for Prebuilt {
     fn build_query(&self, _: &Schema, _: &TokenizerManager) -> tantivy::Result<StockQuery> {
-        let query = self
-            .query
-            .as_ref()
-            .expect("the builder is never deserialized");
+        let query = self.query.as_ref().expect("the builder is never deserialized");
         Ok(query.box_clone())
     }
 

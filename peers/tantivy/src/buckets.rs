@@ -32,9 +32,7 @@ pub fn read(
 }
 
 fn malformed(what: impl std::fmt::Debug) -> SearchError {
-    SearchError::Failed(format!(
-        "a result is missing or of the wrong kind: {what:?}"
-    ))
+    SearchError::Failed(format!("a result is missing or of the wrong kind: {what:?}"))
 }
 
 fn metric(result: &MetricResult) -> Read<AggregationResult> {
@@ -62,36 +60,24 @@ fn buckets(
 ) -> Read<AggregationResult> {
     let bucket = |key: Vec<Option<Scalar>>, doc_count: u64, subs: &AggregationResults| {
         let subs = read(mapping, &request.subs, subs)?;
-        Ok(Bucket {
-            key,
-            doc_count,
-            subs,
-        })
+        Ok(Bucket { key, doc_count, subs })
     };
     let storage =
         |field: Option<FieldId>| field.map_or(Storage::None, |id| Storage::of(mapping, id));
     let term_keys = |terms: &Terms, keys: &[Key]| -> Read<Vec<Option<Scalar>>> {
         let typed = keys.iter().zip(&terms.sources);
-        typed
-            .map(|(key, values)| scalar(key, storage(values.field)).map(Some))
-            .collect()
+        typed.map(|(key, values)| scalar(key, storage(values.field)).map(Some)).collect()
     };
     let list: Read<Vec<Bucket>> = match (result, &request.kind) {
-        (BucketResult::Filter(only), _) => Ok(vec![bucket(
-            Vec::new(),
-            only.doc_count,
-            &only.sub_aggregations,
-        )?]),
+        (BucketResult::Filter(only), _) => {
+            Ok(vec![bucket(Vec::new(), only.doc_count, &only.sub_aggregations)?])
+        }
         (BucketResult::Histogram { buckets }, kind) => {
             let is_date = matches!(kind, AggregationKind::DateHistogram(_));
             let storage = if is_date { Storage::I64 } else { Storage::F64 };
             (buckets.iter())
                 .map(|b| {
-                    bucket(
-                        vec![Some(scalar(&b.key, storage)?)],
-                        b.doc_count,
-                        &b.sub_aggregation,
-                    )
+                    bucket(vec![Some(scalar(&b.key, storage)?)], b.doc_count, &b.sub_aggregation)
                 })
                 .collect()
         }
@@ -101,14 +87,9 @@ fn buckets(
         // tantivy also returns the gaps between the ranges.
         (BucketResult::Range { buckets }, AggregationKind::Range { ranges, .. }) => (0..ranges
             .len())
-            .map(|place| {
-                match buckets
-                    .iter()
-                    .find(|b| b.key == Key::Str(place.to_string()))
-                {
-                    Some(b) => bucket(Vec::new(), b.doc_count, &b.sub_aggregation),
-                    None => Err(malformed(&ranges[place])),
-                }
+            .map(|place| match buckets.iter().find(|b| b.key == Key::Str(place.to_string())) {
+                Some(b) => bucket(Vec::new(), b.doc_count, &b.sub_aggregation),
+                None => Err(malformed(&ranges[place])),
             })
             .collect(),
         (BucketResult::Composite { buckets, .. }, AggregationKind::Composite(composite)) => {
@@ -143,25 +124,13 @@ fn buckets(
     let mut buckets = list?;
     let (
         AggregationKind::Terms(terms),
-        BucketResult::Terms {
-            sum_other_doc_count,
-            doc_count_error_upper_bound,
-            ..
-        }
-        | BucketResult::MultiTerms {
-            sum_other_doc_count,
-            doc_count_error_upper_bound,
-            ..
-        },
+        BucketResult::Terms { sum_other_doc_count, doc_count_error_upper_bound, .. }
+        | BucketResult::MultiTerms { sum_other_doc_count, doc_count_error_upper_bound, .. },
     ) = (&request.kind, result)
     else {
         return Ok(AggregationResult::Buckets(buckets));
     };
-    let cut = if ties_need_ranking(mapping, terms) {
-        rank_and_cut(terms, &mut buckets)
-    } else {
-        0
-    };
+    let cut = if ties_need_ranking(mapping, terms) { rank_and_cut(terms, &mut buckets) } else { 0 };
     Ok(AggregationResult::Terms {
         buckets,
         other_doc_count: sum_other_doc_count + cut,
@@ -177,9 +146,7 @@ fn rank_and_cut(terms: &Terms, buckets: &mut Vec<Bucket>) -> u64 {
             Order::Desc => right.doc_count.cmp(&left.doc_count),
         };
         let keys = left.key.iter().flatten().zip(right.key.iter().flatten());
-        keys.fold(by_count, |order, (left, right)| {
-            order.then(compare(left, right))
-        })
+        keys.fold(by_count, |order, (left, right)| order.then(compare(left, right)))
     });
     let cut = buckets.drain(terms.size.min(buckets.len())..);
     cut.map(|bucket| bucket.doc_count).sum()

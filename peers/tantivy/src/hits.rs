@@ -38,9 +38,7 @@ pub fn search(
         id: id.to_string(),
         address: None,
         score: score(values),
-        sort: (values.iter().filter(|_| request.explicit_sort))
-            .map(scalar)
-            .collect(),
+        sort: (values.iter().filter(|_| request.explicit_sort)).map(scalar).collect(),
         group: None,
         source: source.and_then(|source| request.source.apply(source)),
     };
@@ -63,9 +61,9 @@ fn rank(
         }
     };
     match &request.sort[..] {
-        [SortKey::Score(Order::Desc)] => collect(pass, top.order_by_score(), |score| {
-            vec![f64::from(score).into()]
-        }),
+        [SortKey::Score(Order::Desc)] => {
+            collect(pass, top.order_by_score(), |score| vec![f64::from(score).into()])
+        }
         [SortKey::Field(sort)] => match field_key(stock, sort)? {
             (name, Storage::I64, comparator) => by_number::<i64>(pass, top, name, comparator),
             (name, Storage::U64, comparator) => by_number::<u64>(pass, top, name, comparator),
@@ -158,19 +156,11 @@ fn fetch(
         fetched[place] = if with_source {
             let stored: TantivyDocument = stock.searcher.doc(address)?;
             let id = stored.get_first(schema::ID).and_then(|id| id.as_u64());
-            let source = stored
-                .get_first(schema::SOURCE)
-                .and_then(|text| text.as_str());
-            (
-                id.expect("every document stores its id"),
-                source.map(str::to_owned),
-            )
+            let source = stored.get_first(schema::SOURCE).and_then(|text| text.as_str());
+            (id.expect("every document stores its id"), source.map(str::to_owned))
         } else {
             let ids = &stock.ids[address.segment_ord as usize];
-            (
-                ids.first(address.doc_id).expect("every document has an id"),
-                None,
-            )
+            (ids.first(address.doc_id).expect("every document has an id"), None)
         };
     }
     Ok(fetched)

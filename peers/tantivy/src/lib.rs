@@ -52,11 +52,7 @@ impl Target for Tantivy {
         TargetInfo {
             version: tantivy::version_string().to_owned(),
             rules: Rules::Tantivy,
-            promises: Promises {
-                addresses: false,
-                exact: false,
-                totals: false,
-            },
+            promises: Promises { addresses: false, exact: false, totals: false },
             setup: format!(
                 "stock collectors on 1 or {} threads, whichever is faster for the request; \
                  the default doc store cache; no totals unless exact ones are asked for",

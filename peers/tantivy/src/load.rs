@@ -56,10 +56,7 @@ pub fn open_or_build(
         let on_disk = dataset.write_count() >= SMALL_DOCS;
         let temporary = on_disk.then(TempDir::new).transpose().map_err(failed)?;
         let loaded = build(dataset, temporary.as_ref().map(TempDir::path), progress)?;
-        return Ok(Loaded {
-            _temporary: temporary,
-            ..loaded
-        });
+        return Ok(Loaded { _temporary: temporary, ..loaded });
     };
     let (folder, receipt_path) = (directory.join(INDEX_FOLDER), directory.join(RECEIPT_FILE));
     // The thread count sets the number of segments.
@@ -77,10 +74,7 @@ pub fn open_or_build(
     }
     fs::create_dir_all(&folder).map_err(failed)?;
     let loaded = build(dataset, Some(&folder), progress)?;
-    let receipt = Receipt {
-        identity,
-        load_nanos: loaded.load_nanos,
-    };
+    let receipt = Receipt { identity, load_nanos: loaded.load_nanos };
     fs::write(receipt_path, serde_json::json!(receipt).to_string()).map_err(failed)?;
     Ok(loaded)
 }
@@ -187,10 +181,7 @@ fn write_segment(
             }
             schema::add_values(&dataset.mapping, &mut parsed, &mut document);
             if outcome.is_ok() {
-                outcome = writer.add_document(AddOperation {
-                    opstamp: 0,
-                    document,
-                });
+                outcome = writer.add_document(AddOperation { opstamp: 0, document });
             }
             Ok(())
         })?;

@@ -42,30 +42,20 @@ impl Translator<'_> {
                 let query = TermQuery::new(word(*field, term), IndexRecordOption::WithFreqs);
                 self.scored(*field, Box::new(query), *boost)
             }
-            Query::Phrase {
-                field,
-                terms,
-                boost,
-            } => {
+            Query::Phrase { field, terms, boost } => {
                 let terms = terms.iter().map(|term| word(*field, term)).collect();
                 self.scored(*field, Box::new(PhraseQuery::new(terms)), *boost)
             }
-            Query::Range {
-                field,
-                lower,
-                upper,
-            } => self.range(*field, lower.as_ref(), upper.as_ref())?,
+            Query::Range { field, lower, upper } => {
+                self.range(*field, lower.as_ref(), upper.as_ref())?
+            }
             Query::AnyOf { field, values } => {
                 let exact =
                     |value| self.bounds(*field, Bound::Included(value), Bound::Included(value));
                 let terms = values.iter().filter_map(|value| only_term(&exact(value)?));
                 Box::new(TermSetQuery::new(terms))
             }
-            Query::Wildcard {
-                field,
-                pattern,
-                ignore_case,
-            } => {
+            Query::Wildcard { field, pattern, ignore_case } => {
                 match RegexQuery::from_pattern(&regex(pattern, *ignore_case), schema::field(*field))
                 {
                     Ok(query) => Box::new(query),
@@ -166,9 +156,9 @@ impl Translator<'_> {
             Storage::I64 => integers(i64::MIN.into(), i64::MAX.into(), &|value| {
                 Term::from_field_i64(field, value as i64)
             }),
-            Storage::U64 => integers(0, u64::MAX.into(), &|value| {
-                Term::from_field_u64(field, value as u64)
-            }),
+            Storage::U64 => {
+                integers(0, u64::MAX.into(), &|value| Term::from_field_u64(field, value as u64))
+            }
             _ => Some((lower.map(term), upper.map(term))),
         }
     }

@@ -76,11 +76,7 @@ fn fix_intervals(
     aggregations: &[Aggregation],
     parent: &mut Value,
 ) -> Option<()> {
-    let key = if parent.get("aggs").is_some() {
-        "aggs"
-    } else {
-        "aggregations"
-    };
+    let key = if parent.get("aggs").is_some() { "aggs" } else { "aggregations" };
     for aggregation in aggregations {
         let node = parent.get_mut(key)?.get_mut(&aggregation.name)?;
         match &aggregation.kind {
@@ -98,12 +94,7 @@ fn fix_intervals(
             AggregationKind::AutoDateHistogram(auto) => {
                 let (interval, offset) = auto_interval(stock, request, auto)?;
                 let mut written = node.as_object_mut()?.remove("auto_date_histogram")?;
-                set_interval(
-                    &mut written,
-                    &["buckets", "minimum_interval"],
-                    interval,
-                    offset,
-                )?;
+                set_interval(&mut written, &["buckets", "minimum_interval"], interval, offset)?;
                 node["date_histogram"] = written;
             }
             _ => {}
@@ -131,18 +122,9 @@ fn fix_calendar(rounding: &DateRounding, written: &mut Value) -> Option<()> {
     };
     rounding.zone.to_fixed_offset().ok()?;
     // Fixed intervals count from a Thursday, and weeks start on Monday.
-    let to_monday = if unit == CalendarUnit::Week {
-        4 * DAY_MILLIS
-    } else {
-        0
-    };
+    let to_monday = if unit == CalendarUnit::Week { 4 * DAY_MILLIS } else { 0 };
     let offset = rounding.offset_millis + to_monday;
-    set_interval(
-        written,
-        &["calendar_interval", "interval"],
-        unit_millis(unit)?,
-        offset,
-    )
+    set_interval(written, &["calendar_interval", "interval"], unit_millis(unit)?, offset)
 }
 
 fn set_interval(written: &mut Value, replaced: &[&str], interval: i64, offset: i64) -> Option<()> {
@@ -178,9 +160,7 @@ fn auto_interval(
         return None;
     };
     let [first, last] = [stats.min?, stats.max?].map(|millis| millis as i64 + zone_millis);
-    let allowed = AUTO_INTERVALS
-        .iter()
-        .filter(|(unit, _)| *unit >= auto.minimum_unit);
+    let allowed = AUTO_INTERVALS.iter().filter(|(unit, _)| *unit >= auto.minimum_unit);
     for (unit, multiples) in allowed {
         let unit = unit_millis(*unit)?;
         let (first, last) = (first.div_euclid(unit), last.div_euclid(unit));

@@ -109,10 +109,7 @@ pub fn settings(mapping: &Mapping) -> IndexSettings {
             },
         })
     });
-    IndexSettings {
-        sort_by_field,
-        ..IndexSettings::default()
-    }
+    IndexSettings { sort_by_field, ..IndexSettings::default() }
 }
 
 /// Adds the values of `document` to `out`.

@@ -140,18 +140,11 @@ impl StockSearcher {
     /// `TopDocs` would lose its pruning and `Count` its shortcuts.
     pub fn run(&self, request: &Request, strategy: Strategy) -> Result<Answer, SearchError> {
         self.check(request)?;
-        let translator = Translator {
-            mapping: &self.mapping,
-            ranges: strategy.ranges,
-        };
+        let translator = Translator { mapping: &self.mapping, ranges: strategy.ranges };
         let aggregations = aggregations::translate(translator, &request.aggregations)?;
         let mut pass = Pass {
             searcher: &self.searcher,
-            executor: if strategy.parallel {
-                &self.pool
-            } else {
-                &Executor::SingleThread
-            },
+            executor: if strategy.parallel { &self.pool } else { &Executor::SingleThread },
             query: translator.query(&request.query)?,
             took_nanos: 0,
         };
@@ -172,11 +165,7 @@ impl StockSearcher {
             let results = pass.collect(&AggregationCollector::from_aggs(aggregations, context))?;
             response.aggregations = buckets::read(&self.mapping, &request.aggregations, &results)?;
         }
-        Ok(Answer {
-            response,
-            took_nanos: pass.took_nanos,
-            work: None,
-        })
+        Ok(Answer { response, took_nanos: pass.took_nanos, work: None })
     }
 
     fn check(&self, request: &Request) -> Result<(), SearchError> {
@@ -189,11 +178,7 @@ impl StockSearcher {
             unsupported("`search_after`")
         } else if per_shard && request.needs_scores() {
             unsupported("shards to take statistics from")
-        } else if self
-            .negative_zeros
-            .iter()
-            .any(|&field| is_keyed_on(request, field))
-        {
+        } else if self.negative_zeros.iter().any(|&field| is_keyed_on(request, field)) {
             unsupported("key for -0.0 apart from 0.0")
         } else {
             Ok(())
@@ -251,11 +236,7 @@ impl Searcher for StockSearcher {
             let Strategy { parallel, ranges } = self.strategy(search, &request)?;
             let mapping = &self.mapping;
             let query = Translator { mapping, ranges }.query(&request.query)?;
-            let threads = if parallel {
-                "a thread each"
-            } else {
-                "one thread"
-            };
+            let threads = if parallel { "a thread each" } else { "one thread" };
             let segments = format!("{} segments, on {threads}", self.ids.len());
             Ok(vec![format!("{query:?}"), segments])
         });

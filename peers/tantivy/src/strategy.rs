@@ -20,20 +20,14 @@ pub struct Strategy {
 
 impl Strategy {
     /// What tantivy does unless told otherwise.
-    pub const PLAIN: Self = Self {
-        parallel: false,
-        ranges: RangeForm::Column,
-    };
+    pub const PLAIN: Self = Self { parallel: false, ranges: RangeForm::Column };
 
     /// `time` runs the request in one way and gives its nanoseconds.
     pub fn fastest(
         has_range: bool,
         mut time: impl FnMut(Self) -> Result<u64, SearchError>,
     ) -> Result<Self, SearchError> {
-        let parallel = Self {
-            parallel: true,
-            ..Self::PLAIN
-        };
+        let parallel = Self { parallel: true, ..Self::PLAIN };
         // The first run also pages the index in.
         let mut best = (parallel, time(parallel)?);
         if has_range {
@@ -43,10 +37,7 @@ impl Strategy {
             best.1 = time(parallel)?;
         }
         if best.1 <= CLEARLY_PARALLEL_NANOS {
-            let alone = Self {
-                parallel: false,
-                ..best.0
-            };
+            let alone = Self { parallel: false, ..best.0 };
             best = race([best.0, alone], &mut time)?;
         }
         Ok(best.0)
@@ -73,11 +64,7 @@ fn race(
         samples.sort_unstable();
         samples[(samples.len() - 1) / 2]
     });
-    Ok(if second < first {
-        (ways[1], second)
-    } else {
-        (ways[0], first)
-    })
+    Ok(if second < first { (ways[1], second) } else { (ways[0], first) })
 }
 
 #[cfg(test)]
@@ -91,10 +78,7 @@ mod tests {
                 let cost = |way: Strategy| {
                     Ok(10 + u64::from(way.parallel != parallel) + u64::from(way.ranges != ranges))
                 };
-                assert_eq!(
-                    Strategy::fastest(true, cost),
-                    Ok(Strategy { parallel, ranges })
-                );
+                assert_eq!(Strategy::fastest(true, cost), Ok(Strategy { parallel, ranges }));
             }
         }
     }

@@ -23,18 +23,12 @@ impl Tokenizer for Standard {
         let mut count = 0;
         analyze(text, |word| {
             if count == self.tokens.len() {
-                self.tokens.push(Token {
-                    position: count,
-                    ..Token::default()
-                });
+                self.tokens.push(Token { position: count, ..Token::default() });
             }
             word.clone_into(&mut self.tokens[count].text);
             count += 1;
         });
-        Tokens {
-            tokens: &mut self.tokens[..count],
-            read: 0,
-        }
+        Tokens { tokens: &mut self.tokens[..count], read: 0 }
     }
 }
 

@@ -27,8 +27,7 @@ impl Loaded {
         let answer = self.searcher.search(search);
         let response = answer.as_ref().map(|answer| &answer.response);
         let promises = Tantivy::default().info().promises;
-        self.oracle
-            .judge(search, Rules::Tantivy, promises, response)
+        self.oracle.judge(search, Rules::Tantivy, promises, response)
     }
 }
 
@@ -98,20 +97,14 @@ fn translations_keep_the_meaning() {
         aggregate(json!({"filter": {"exists": {"field": "n"}}})),
         aggregate(json!({"range": {"field": "n", "ranges": [{"to": 1}, {"from": 2, "to": 3}]}})),
     ] {
-        assert_eq!(
-            loaded.judge(&Search::new(body.clone())),
-            Verdict::Pass,
-            "{body}"
-        );
+        assert_eq!(loaded.judge(&Search::new(body.clone())), Verdict::Pass, "{body}");
     }
 }
 
 #[test]
 fn what_tantivy_does_not_promise_is_unsupported_rather_than_wrong() {
-    let docs = [
-        json!({"f": -0.0, "k": "a", "at": "2024-01-01"}),
-        json!({"f": 0.0, "at": "2024-01-03"}),
-    ];
+    let docs =
+        [json!({"f": -0.0, "k": "a", "at": "2024-01-01"}), json!({"f": 0.0, "at": "2024-01-03"})];
     let corpus = Arc::new(docs.map(|doc| doc.to_string()).to_vec());
     let loaded = Loaded::new(&Dataset::new(json!({}), Layout::default(), corpus).unwrap());
     let days = json!({"field": "at", "fixed_interval": "1d"});
@@ -127,10 +120,7 @@ fn what_tantivy_does_not_promise_is_unsupported_rather_than_wrong() {
         json!({"aggs": {"a": {"date_histogram": shifted}}}),
     ] {
         let verdict = loaded.judge(&Search::new(body.clone()));
-        assert!(
-            matches!(verdict, Verdict::Unsupported(_)),
-            "{body}: {verdict:?}"
-        );
+        assert!(matches!(verdict, Verdict::Unsupported(_)), "{body}: {verdict:?}");
     }
 }
 
@@ -145,10 +135,7 @@ fn a_rewritten_request_has_the_same_hits_and_buckets() {
         json!({"sort": ["n"], "search_after": [1]}),
         json!({"sort": [{"at": "desc"}], "search_after": ["2024-01-08"]}),
         dates("date_histogram", json!({"calendar_interval": "week"})),
-        dates(
-            "date_histogram",
-            json!({"calendar_interval": "day", "time_zone": "+05:30"}),
-        ),
+        dates("date_histogram", json!({"calendar_interval": "day", "time_zone": "+05:30"})),
         dates("auto_date_histogram", json!({"buckets": 20})),
         dates("auto_date_histogram", json!({"buckets": 2})),
     ] {
@@ -162,10 +149,7 @@ fn a_rewritten_request_has_the_same_hits_and_buckets() {
                 Some(Buckets(buckets) | AutoBuckets { buckets, .. }) => &buckets[..],
                 _ => &[],
             };
-            (
-                Vec::from_iter(response.hits.iter().map(|hit| &hit.id)),
-                buckets,
-            )
+            (Vec::from_iter(response.hits.iter().map(|hit| &hit.id)), buckets)
         });
         assert_eq!(actual, expected, "{body}");
     }
@@ -174,16 +158,12 @@ fn a_rewritten_request_has_the_same_hits_and_buckets() {
 #[test]
 fn only_a_sound_index_of_the_same_data_is_reopened() {
     let directory = tempfile::tempdir().unwrap();
-    let target = Tantivy {
-        directory: Some(directory.path().to_owned()),
-    };
+    let target = Tantivy { directory: Some(directory.path().to_owned()) };
     let is_reopened = |dataset: &Dataset| target.load(dataset, &|_| {}).unwrap().stats().cached;
     let file_with = |extension: &str| {
         let files = std::fs::read_dir(directory.path().join("tantivy-index")).unwrap();
         let mut paths = files.map(|file| file.unwrap().path());
-        paths
-            .find(|path| path.extension().is_some_and(|end| end == extension))
-            .unwrap()
+        paths.find(|path| path.extension().is_some_and(|end| end == extension)).unwrap()
     };
     assert!(!is_reopened(&small()));
     assert!(is_reopened(&small()));

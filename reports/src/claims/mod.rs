@@ -75,22 +75,12 @@ fn measure(run: &Run, published: &Published) -> Option<Measurement> {
         Some(Measurement {
             claim: published.claim,
             estimate,
-            basis: format!(
-                "{basis}; {}, {} documents",
-                workload.name,
-                count(workload.docs)
-            ),
+            basis: format!("{basis}; {}, {} documents", workload.name, count(workload.docs)),
         })
     });
-    let mut from_experiments = run
-        .experiments
-        .iter()
-        .flat_map(|experiment| &experiment.measurements);
-    from_results.or_else(|| {
-        from_experiments
-            .find(|found| found.claim == published.claim)
-            .cloned()
-    })
+    let mut from_experiments =
+        run.experiments.iter().flat_map(|experiment| &experiment.measurements);
+    from_results.or_else(|| from_experiments.find(|found| found.claim == published.claim).cloned())
 }
 
 fn from_results(
@@ -103,15 +93,10 @@ fn from_results(
             .find(|target| target.target == name && target.workload == workload.name)
     };
     // Without the baseline, the run was not made to test these claims.
-    let index = &record(BASELINE)
-        .and(record(ENGINE))
-        .filter(|_| run.gate.is_none())?
-        .index;
+    let index = &record(BASELINE).and(record(ENGINE)).filter(|_| run.gate.is_none())?.index;
     let pair = |operation: &str| {
-        let right = |target| {
-            run.result(&workload.name, operation, target)
-                .filter(|r| r.outcome.is_right())
-        };
+        let right =
+            |target| run.result(&workload.name, operation, target).filter(|r| r.outcome.is_right());
         right(BASELINE).zip(right(ENGINE))
     };
     let share = |part: u64, whole: u64| (whole > 0).then(|| part as f64 / whole as f64);
@@ -140,15 +125,10 @@ fn from_results(
         }
         Claim::IndexingCost => {
             let cost = share(*index.nanos_by_stage.get(SKIP_INDEX)?, index.load_nanos);
-            exact(
-                cost,
-                "time spent on skip indexes by all threads, over the time of the load",
-            )
+            exact(cost, "time spent on skip indexes by all threads, over the time of the load")
         }
         Claim::TimestampGrowth => {
-            let bytes = index
-                .bytes_by_part
-                .get(&format!("{SKIP_INDEX}: @timestamp"))?;
+            let bytes = index.bytes_by_part.get(&format!("{SKIP_INDEX}: @timestamp"))?;
             exact(share(*bytes, index.bytes), "share of the index's bytes")
         }
         Claim::NumericGrowth => {
@@ -168,16 +148,9 @@ mod tests {
     use crate::sample;
 
     fn headline_verdict(engine_nanos: u64, baseline_nanos: u64) -> Verdict {
-        let run = sample::run(&[(
-            "hourly_agg_with_filter",
-            [engine_nanos, baseline_nanos, 1, 1],
-        )]);
+        let run = sample::run(&[("hourly_agg_with_filter", [engine_nanos, baseline_nanos, 1, 1])]);
         let rows = rows(&[&run]);
-        assert!(
-            rows[1..]
-                .iter()
-                .all(|row| row.verdict() == Verdict::NotMeasured)
-        );
+        assert!(rows[1..].iter().all(|row| row.verdict() == Verdict::NotMeasured));
         rows[0].verdict()
     }
 
@@ -186,47 +159,20 @@ mod tests {
         assert_eq!(headline_verdict(10, 280), Verdict::Reproduced);
         assert_eq!(headline_verdict(10, 270), Verdict::Smaller);
         assert_eq!(headline_verdict(10, 9), Verdict::NotReproduced);
-        assert_eq!(
-            headline_verdict(0, 280),
-            Verdict::NotMeasured,
-            "a wrong answer has no ratio"
-        );
+        assert_eq!(headline_verdict(0, 280), Verdict::NotMeasured, "a wrong answer has no ratio");
     }
 
     #[test]
     fn a_bar_inside_the_interval_is_inconclusive() {
         let verdict = |claim, value, low, high| {
             let published = PUBLISHED.iter().find(|known| known.claim == claim).unwrap();
-            let estimate = Estimate {
-                value,
-                interval: Some((low, high)),
-            };
-            let measured = Some(Measurement {
-                claim,
-                estimate,
-                basis: String::new(),
-            });
-            Row {
-                published,
-                measured,
-            }
-            .verdict()
+            let estimate = Estimate { value, interval: Some((low, high)) };
+            let measured = Some(Measurement { claim, estimate, basis: String::new() });
+            Row { published, measured }.verdict()
         };
-        assert_eq!(
-            verdict(Claim::Popcount, 4.0, 2.9, 5.0),
-            Verdict::Inconclusive
-        );
-        assert_eq!(
-            verdict(Claim::NumericGrowth, 0.009, 0.008, 0.011),
-            Verdict::Inconclusive
-        );
-        assert_eq!(
-            verdict(Claim::NumericGrowth, 0.03, 0.02, 0.04),
-            Verdict::NotReproduced
-        );
-        assert_eq!(
-            verdict(Claim::NumericGrowth, 0.003, 0.002, 0.004),
-            Verdict::Reproduced
-        );
+        assert_eq!(verdict(Claim::Popcount, 4.0, 2.9, 5.0), Verdict::Inconclusive);
+        assert_eq!(verdict(Claim::NumericGrowth, 0.009, 0.008, 0.011), Verdict::Inconclusive);
+        assert_eq!(verdict(Claim::NumericGrowth, 0.03, 0.02, 0.04), Verdict::NotReproduced);
+        assert_eq!(verdict(Claim::NumericGrowth, 0.003, 0.002, 0.004), Verdict::Reproduced);
     }
 }

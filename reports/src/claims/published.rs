@@ -62,14 +62,7 @@ const fn entry(
     unit: Unit,
     bar: Bar,
 ) -> Published {
-    Published {
-        claim,
-        name,
-        figure,
-        source,
-        unit,
-        bar,
-    }
+    Published { claim, name, figure, source, unit, bar }
 }
 
 #[rustfmt::skip]

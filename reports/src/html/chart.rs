@@ -26,16 +26,7 @@ const COLOURS: [RGBColor; 8] = [
 ];
 /// Each series has its own shape too, so that no reading depends on colour.
 const SHAPES: [&[(i32, i32)]; 8] = [
-    &[
-        (-2, -4),
-        (2, -4),
-        (4, -2),
-        (4, 2),
-        (2, 4),
-        (-2, 4),
-        (-4, 2),
-        (-4, -2),
-    ],
+    &[(-2, -4), (2, -4), (4, -2), (4, 2), (2, 4), (-2, 4), (-4, 2), (-4, -2)],
     &[(-4, -4), (4, -4), (4, 4), (-4, 4)],
     &[(0, -5), (5, 4), (-5, 4)],
     &[(0, -5), (5, 0), (0, 5), (-5, 0)],
@@ -78,11 +69,7 @@ impl Figure {
                 shape: corners.join(" "),
             }
         };
-        let keys = chart
-            .series
-            .iter()
-            .enumerate()
-            .filter(|(_, series)| !series.points.is_empty());
+        let keys = chart.series.iter().enumerate().filter(|(_, series)| !series.points.is_empty());
         Self {
             title: chart.title.clone(),
             svg: svg(chart, WIDTH),
@@ -93,19 +80,13 @@ impl Figure {
 
     pub fn wide(chart: &Chart) -> Self {
         let wide_svg = Some(svg(chart, FULL_WIDTH));
-        Self {
-            wide_svg,
-            ..Self::new(chart)
-        }
+        Self { wide_svg, ..Self::new(chart) }
     }
 }
 
 fn look(series: usize) -> (RGBColor, &'static [(i32, i32)]) {
     let round = series / COLOURS.len();
-    (
-        COLOURS[series % COLOURS.len()],
-        SHAPES[(series + round) % SHAPES.len()],
-    )
+    (COLOURS[series % COLOURS.len()], SHAPES[(series + round) % SHAPES.len()])
 }
 
 fn font() -> TextStyle<'static> {
@@ -115,10 +96,9 @@ fn font() -> TextStyle<'static> {
 fn svg(chart: &Chart, width: u32) -> String {
     let mut svg = String::new();
     let drawn = match &chart.kind {
-        ChartKind::Lines => lines(
-            chart,
-            &SVGBackend::with_string(&mut svg, (width, 260)).into_drawing_area(),
-        ),
+        ChartKind::Lines => {
+            lines(chart, &SVGBackend::with_string(&mut svg, (width, 260)).into_drawing_area())
+        }
         ChartKind::Bars { categories } => {
             let rows = Rows::new(chart, categories, width);
             rows.draw(
@@ -131,11 +111,7 @@ fn svg(chart: &Chart, width: u32) -> String {
 }
 
 fn axis_title(axis: &Axis) -> String {
-    let scale = if axis.scale == Scale::Log {
-        " (log scale)"
-    } else {
-        ""
-    };
+    let scale = if axis.scale == Scale::Log { " (log scale)" } else { "" };
     format!("{}{scale}", printable(&axis.label))
 }
 
@@ -145,12 +121,8 @@ fn value_ruler(chart: &Chart, headroom: f64, most_ticks: usize) -> Ruler {
     let values = points.flat_map(|Point { y, .. }| {
         let (low, high) = y.bounds();
         let reach = y.value.abs();
-        [
-            y.value,
-            low.max(y.value - reach / 2.0),
-            high.min(y.value + reach),
-        ]
-        .map(|end| [end, end * headroom])
+        [y.value, low.max(y.value - reach / 2.0), high.min(y.value + reach)]
+            .map(|end| [end, end * headroom])
     });
     Ruler::new(&chart.y, values.flatten(), most_ticks)
 }
@@ -168,21 +140,15 @@ fn mesh(plot: &mut Plot, x_title: String, y_title: String) -> Drawn {
 
 fn mark(plot: &Plot, series: usize, at: (f64, f64)) -> Drawn {
     let (colour, shape) = look(series);
-    plot.plotting_area()
-        .draw(&(EmptyElement::at(at) + Polygon::new(shape, colour.filled())))
+    plot.plotting_area().draw(&(EmptyElement::at(at) + Polygon::new(shape, colour.filled())))
 }
 
 fn stroke(plot: &Plot, path: impl Into<Vec<(f64, f64)>>, colour: RGBColor, width: u32) -> Drawn {
-    plot.plotting_area()
-        .draw(&PathElement::new(path, colour.stroke_width(width)))
+    plot.plotting_area().draw(&PathElement::new(path, colour.stroke_width(width)))
 }
 
 fn lines(chart: &Chart, area: &Area) -> Drawn {
-    let xs = chart
-        .series
-        .iter()
-        .flat_map(|series| &series.points)
-        .map(|point| point.x);
+    let xs = chart.series.iter().flat_map(|series| &series.points).map(|point| point.x);
     let mut plot = ChartBuilder::on(area)
         .margin_top(8)
         .margin_right(20)
@@ -195,17 +161,10 @@ fn lines(chart: &Chart, area: &Area) -> Drawn {
             |point: &&Point| can_show(&chart.x, point.x) && can_show(&chart.y, point.y.value);
         let points: Vec<_> = series.points.iter().filter(shown).collect();
         let (colour, _) = look(index);
-        let path: Vec<_> = points
-            .iter()
-            .map(|point| (point.x, point.y.value))
-            .collect();
+        let path: Vec<_> = points.iter().map(|point| (point.x, point.y.value)).collect();
         stroke(&plot, path, colour, 2)?;
         // A dense curve carries one mark, to be told apart by.
-        let marked = if points.len() > 24 {
-            &points[points.len() / 2..][..1]
-        } else {
-            &points
-        };
+        let marked = if points.len() > 24 { &points[points.len() / 2..][..1] } else { &points };
         for &&Point { x, y } in marked {
             if let Some((low, high)) = y.interval {
                 stroke(&plot, [(x, low), (x, high)], colour, 1)?;
@@ -232,20 +191,10 @@ const BAR_HEIGHT: f64 = 14.0;
 impl<'a> Rows<'a> {
     fn new(chart: &'a Chart, categories: &'a [String], width: u32) -> Self {
         let is_wide = width == FULL_WIDTH;
-        let bars = if chart.y.scale == Scale::Log {
-            1
-        } else {
-            chart.series.len()
-        };
+        let bars = if chart.y.scale == Scale::Log { 1 } else { chart.series.len() };
         let name_height = if is_wide { 0.0 } else { 17.0 };
         let row_height = name_height + bars as f64 * BAR_HEIGHT + 7.0;
-        Self {
-            chart,
-            categories,
-            is_wide,
-            name_height,
-            row_height,
-        }
+        Self { chart, categories, is_wide, name_height, row_height }
     }
 
     fn depth(&self) -> f64 {
@@ -259,11 +208,8 @@ impl<'a> Rows<'a> {
     fn draw(&self, area: &Area) -> Drawn {
         let Self { chart, is_wide, .. } = *self;
         let has_bars = chart.y.scale == Scale::Linear;
-        let values = value_ruler(
-            chart,
-            if has_bars { 1.2 } else { 1.0 },
-            if is_wide { 12 } else { 6 },
-        );
+        let values =
+            value_ruler(chart, if has_bars { 1.2 } else { 1.0 }, if is_wide { 12 } else { 6 });
         let (left, right) = (values.range.start, values.range.end);
         let mut plot = ChartBuilder::on(area)
             .margin_top(4)
@@ -274,8 +220,7 @@ impl<'a> Rows<'a> {
         mesh(&mut plot, axis_title(&chart.y), String::new())?;
         let label = |text: String, at, shift, side| {
             let style = font().pos(Pos::new(side, VPos::Center));
-            plot.plotting_area()
-                .draw(&(EmptyElement::at(at) + Text::new(text, (shift, 0), style)))
+            plot.plotting_area().draw(&(EmptyElement::at(at) + Text::new(text, (shift, 0), style)))
         };
         let middle = |row: f64, bar: f64| {
             -(row * self.row_height + self.name_height + 3.0 + (bar + 0.5) * BAR_HEIGHT)
@@ -294,17 +239,14 @@ impl<'a> Rows<'a> {
         // The first series is the subject, and goes on top.
         for (index, series) in chart.series.iter().enumerate().rev() {
             let (colour, _) = look(index);
-            for &Point { x, y } in series
-                .points
-                .iter()
-                .filter(|point| can_show(&chart.y, point.y.value))
+            for &Point { x, y } in
+                series.points.iter().filter(|point| can_show(&chart.y, point.y.value))
             {
                 let line = middle(x, if has_bars { index as f64 } else { 0.0 });
                 let (low, high) = y.bounds();
                 if has_bars {
                     let corners = [(0.0, line + 6.0), (y.value, line - 6.0)];
-                    plot.plotting_area()
-                        .draw(&Rectangle::new(corners, colour.filled()))?;
+                    plot.plotting_area().draw(&Rectangle::new(corners, colour.filled()))?;
                     label(
                         chart.y.unit.print(y.value),
                         (values.clamp(high.max(0.0)), line),

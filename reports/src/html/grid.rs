@@ -45,52 +45,30 @@ impl Grid {
             ..Cell::text(text)
         };
         let header = header.into_iter().enumerate().map(heading).collect();
-        Self {
-            header,
-            ..Self::default()
-        }
+        Self { header, ..Self::default() }
     }
 
     pub fn titled(self, title: &str) -> Self {
-        Self {
-            title: title.to_owned(),
-            ..self
-        }
+        Self { title: title.to_owned(), ..self }
     }
 
     pub fn with_rows(self, rows: impl IntoIterator<Item = Vec<Cell>>) -> Self {
-        Self {
-            rows: rows.into_iter().collect(),
-            ..self
-        }
+        Self { rows: rows.into_iter().collect(), ..self }
     }
 
     pub fn of_table(table: &Table) -> Self {
-        let rows = table
-            .rows
-            .iter()
-            .map(|row| row.iter().map(Cell::text).collect());
-        Self::new(&table.header, usize::MAX)
-            .titled(&table.title)
-            .with_rows(rows)
+        let rows = table.rows.iter().map(|row| row.iter().map(Cell::text).collect());
+        Self::new(&table.header, usize::MAX).titled(&table.title).with_rows(rows)
     }
 }
 
 impl Cell {
     pub fn text(text: impl AsRef<str>) -> Self {
-        Self {
-            text: text.as_ref().to_owned(),
-            ..Self::default()
-        }
+        Self { text: text.as_ref().to_owned(), ..Self::default() }
     }
 
     pub fn figure(text: String, sort_by: Option<f64>) -> Self {
-        Self {
-            text,
-            sort_by,
-            is_figure: true,
-            ..Self::default()
-        }
+        Self { text, sort_by, is_figure: true, ..Self::default() }
     }
 
     pub fn amount(unit: Unit, value: Option<u64>) -> Self {
@@ -121,30 +99,18 @@ impl Cell {
     }
 
     pub fn note(self, note: impl Into<String>) -> Self {
-        Self {
-            note: note.into(),
-            ..self
-        }
+        Self { note: note.into(), ..self }
     }
 
     pub fn stressed(self) -> Self {
-        Self {
-            is_stressed: true,
-            ..self
-        }
+        Self { is_stressed: true, ..self }
     }
 
     pub fn tone(self, tone: Tone) -> Self {
-        Self {
-            tone: Some(tone),
-            ..self
-        }
+        Self { tone: Some(tone), ..self }
     }
 
     pub fn link(self, id: String) -> Self {
-        Self {
-            link: Some(id),
-            ..self
-        }
+        Self { link: Some(id), ..self }
     }
 }

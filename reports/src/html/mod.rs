@@ -84,30 +84,15 @@ impl<'a> Page<'a> {
         let comparisons: Vec<_> = runs.iter().flat_map(|run| Comparison::all(run)).collect();
         let hunts = || runs.iter().filter_map(|run| run.hunt.as_ref());
 
-        let mut subjects: Vec<_> = comparisons
-            .iter()
-            .map(|c| c.workload.name.clone())
-            .collect();
+        let mut subjects: Vec<_> = comparisons.iter().map(|c| c.workload.name.clone()).collect();
         subjects.extend(hunts().map(|hunt| format!("a hunt on {}", hunt.target)));
         subjects.dedup();
-        let mut warnings: Vec<_> = runs
-            .iter()
-            .flat_map(|run| &run.warnings)
-            .map(String::as_str)
-            .collect();
-        let is_timed = |run: &Run| {
-            run.results
-                .iter()
-                .any(|result| result.median_nanos.is_some())
-        };
-        if runs
-            .iter()
-            .any(|run| run.machine.debug_build && is_timed(run))
-        {
-            warnings.insert(
-                0,
-                "tiebreak was not built with --release, so these times mean little.",
-            );
+        let mut warnings: Vec<_> =
+            runs.iter().flat_map(|run| &run.warnings).map(String::as_str).collect();
+        let is_timed = |run: &Run| run.results.iter().any(|result| result.median_nanos.is_some());
+        if runs.iter().any(|run| run.machine.debug_build && is_timed(run)) {
+            warnings
+                .insert(0, "tiebreak was not built with --release, so these times mean little.");
         }
         let loaded = runs.iter().filter(|run| !run.loads.is_empty());
         let workload = |(number, comparison)| WorkloadView::new(comparison, number);
@@ -132,16 +117,10 @@ impl<'a> Page<'a> {
                 .collect(),
             claims: summary::claims(&runs),
             trend: (all.len() > 1).then(|| TrendView::new(&in_order)),
-            findings: runs
-                .iter()
-                .flat_map(|run| &run.findings)
-                .map(FindingView::new)
-                .collect(),
+            findings: runs.iter().flat_map(|run| &run.findings).map(FindingView::new).collect(),
             coverage: hunts().flat_map(coverage).collect(),
             workloads: comparisons.iter().enumerate().map(workload).collect(),
-            loads: loaded
-                .map(|run| Grid::of_table(&LoadResult::table(&run.loads)))
-                .collect(),
+            loads: loaded.map(|run| Grid::of_table(&LoadResult::table(&run.loads))).collect(),
             experiments: (runs.iter().find(|run| !run.experiments.is_empty()))
                 .map_or(Vec::new(), |run| {
                     run.experiments.iter().map(ExperimentView::new).collect()
@@ -155,14 +134,8 @@ impl<'a> Page<'a> {
 /// Newest first, without the runs that a later one repeats on the same workloads and targets.
 fn latest_of_each_kind<'a>(in_order: &[&'a Run]) -> Vec<&'a Run> {
     let kind = |run: &'a Run| {
-        let targets = run
-            .targets
-            .iter()
-            .map(|target| (&target.workload, &target.target));
-        (
-            targets.collect::<Vec<_>>(),
-            run.hunt.as_ref().map(|hunt| (&hunt.target, run.seed)),
-        )
+        let targets = run.targets.iter().map(|target| (&target.workload, &target.target));
+        (targets.collect::<Vec<_>>(), run.hunt.as_ref().map(|hunt| (&hunt.target, run.seed)))
     };
     let mut latest: Vec<&Run> = Vec::new();
     for &run in in_order.iter().rev() {
@@ -176,19 +149,13 @@ fn latest_of_each_kind<'a>(in_order: &[&'a Run]) -> Vec<&'a Run> {
 /// The start of a run, to the minute.
 fn moment(run: &Run) -> String {
     let minute = run.started.get(.."2000-01-01T00:00".len());
-    minute.map_or(run.started.clone(), |minute| {
-        minute.replace('T', " ") + " UTC"
-    })
+    minute.map_or(run.started.clone(), |minute| minute.replace('T', " ") + " UTC")
 }
 
 fn coverage(hunt: &Hunt) -> [Grid; 2] {
     let table = |title, column, counts: &BTreeMap<String, u64>| {
-        let rows = counts
-            .iter()
-            .map(|(name, &count)| vec![Cell::text(name), Cell::count(count)]);
-        Grid::new([column, "Times"], 1)
-            .titled(title)
-            .with_rows(rows)
+        let rows = counts.iter().map(|(name, &count)| vec![Cell::text(name), Cell::count(count)]);
+        Grid::new([column, "Times"], 1).titled(title).with_rows(rows)
     };
     [
         table("Exercised", "Feature", &hunt.exercised),
@@ -221,29 +188,17 @@ impl<'a> SetUp<'a> {
     fn new(run: &'a Run) -> Self {
         let machine = &run.machine;
         let facts = vec![
-            (
-                "Processor",
-                format!("{}, {}", machine.cpu, plural(machine.cores, "core")),
-            ),
+            ("Processor", format!("{}, {}", machine.cpu, plural(machine.cores, "core"))),
             ("Memory", Unit::Bytes.print(machine.memory_bytes as f64)),
             ("System", machine.os.clone()),
-            (
-                "Load average at the start",
-                format!("{:.2}", machine.load_average),
-            ),
+            ("Load average at the start", format!("{:.2}", machine.load_average)),
             ("tiebreak", run.version.clone()),
             ("Started", moment(run)),
             ("Took", Unit::Nanos.print(run.elapsed_nanos as f64)),
-            (
-                "Peak memory of tiebreak",
-                Unit::Bytes.print_known(run.peak_memory_bytes),
-            ),
+            ("Peak memory of tiebreak", Unit::Bytes.print_known(run.peak_memory_bytes)),
             ("Seed", run.seed.to_string()),
         ];
-        Self {
-            command: &run.command,
-            facts,
-        }
+        Self { command: &run.command, facts }
     }
 }
 
@@ -256,20 +211,14 @@ mod tests {
     const HOSTILE: &str = "</text></svg></textarea><img src=x onerror=\"alert(1)\">";
 
     fn chart(kind: ChartKind, y: Axis, values: &[f64]) -> Chart {
-        let point = |(x, &y): (usize, &f64)| Point {
-            x: x as f64,
-            y: Estimate::exact(y),
-        };
+        let point = |(x, &y): (usize, &f64)| Point { x: x as f64, y: Estimate::exact(y) };
         let points = values.iter().enumerate().map(point).collect();
         Chart {
             title: HOSTILE.into(),
             kind,
             x: y.clone(),
             y,
-            series: vec![Series {
-                name: HOSTILE.into(),
-                points,
-            }],
+            series: vec![Series { name: HOSTILE.into(), points }],
         }
     }
 
@@ -278,19 +227,13 @@ mod tests {
         let mut run = sample::run(&[(HOSTILE, [10, 20, 0, 30])]);
         let mut charts = Vec::new();
         for values in [&[][..], &[0.0], &[-5.0, 5.0], &[1e300, 1e-300], &[7.0, 7.0]] {
-            for axis in [
-                Axis::linear(HOSTILE, Unit::Bytes),
-                Axis::log(HOSTILE, Unit::Share),
-            ] {
+            for axis in [Axis::linear(HOSTILE, Unit::Bytes), Axis::log(HOSTILE, Unit::Share)] {
                 let categories = vec![HOSTILE.into()];
                 charts.push(chart(ChartKind::Lines, axis.clone(), values));
                 charts.push(chart(ChartKind::Bars { categories }, axis, values));
             }
         }
-        run.experiments.push(Experiment {
-            charts,
-            ..Experiment::default()
-        });
+        run.experiments.push(Experiment { charts, ..Experiment::default() });
         run.findings.push(Finding {
             diff: HOSTILE.into(),
             request: HOSTILE.into(),

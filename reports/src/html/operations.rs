@@ -39,24 +39,16 @@ struct OperationView {
 impl WorkloadView {
     /// `number` keeps the ids of its operations apart from those of other workloads.
     pub fn new(comparison: &Comparison, number: usize) -> Self {
-        let Comparison {
-            workload,
-            targets,
-            rows,
-        } = comparison;
+        let Comparison { workload, targets, rows } = comparison;
         let id = |row: usize| format!("operation-{number}-{row}");
-        let is_timed = rows
-            .iter()
-            .flat_map(results)
-            .any(|result| result.median_nanos.is_some());
+        let is_timed = rows.iter().flat_map(results).any(|result| result.median_nanos.is_some());
         let mut description = format!(
             "{} documents on {}",
             count(workload.docs),
             plural(workload.shards as usize, "shard")
         );
-        description += &workload
-            .seed
-            .map_or(".".into(), |seed| format!(", generated from seed {seed}."));
+        description +=
+            &workload.seed.map_or(".".into(), |seed| format!(", generated from seed {seed}."));
         if let [subject, _, ..] = targets[..]
             && is_timed
         {
@@ -97,10 +89,7 @@ fn table(comparison: &Comparison, is_timed: bool, id: impl Fn(usize) -> String) 
     }
     if has_best {
         header.push("ratio to the faster peer");
-        footer.push(Cell::estimate(
-            Unit::Ratio,
-            comparison.mean_over_best_peer(),
-        ));
+        footer.push(Cell::estimate(Unit::Ratio, comparison.mean_over_best_peer()));
     }
     let row = |(index, row): (usize, &Row)| {
         let mut cells = vec![Cell::text(&row.operation.name).link(id(index))];
@@ -145,22 +134,10 @@ fn overview(comparison: &Comparison) -> Chart {
             let y = stats::median(&row.cells[column].result?.samples_nanos)?;
             Some(Point { x: x as f64, y })
         };
-        let points = comparison
-            .rows
-            .iter()
-            .enumerate()
-            .filter_map(point)
-            .collect();
-        Series {
-            name: target.target.clone(),
-            points,
-        }
+        let points = comparison.rows.iter().enumerate().filter_map(point).collect();
+        Series { name: target.target.clone(), points }
     };
-    let categories = comparison
-        .rows
-        .iter()
-        .map(|row| row.operation.name.clone())
-        .collect();
+    let categories = comparison.rows.iter().map(|row| row.operation.name.clone()).collect();
     Chart {
         title: "Median time of each operation. Left is faster".into(),
         kind: ChartKind::Bars { categories },
@@ -188,17 +165,8 @@ fn target_table(targets: &[&TargetRecord]) -> Grid {
             Cell::amount(Unit::Number, known(index.segments)),
         ]
     };
-    let header = [
-        "Target",
-        "Threads and caches",
-        "Load",
-        "Memory to load",
-        "Index",
-        "Segments",
-    ];
-    Grid::new(header, 2)
-        .titled("Targets")
-        .with_rows(targets.iter().map(row))
+    let header = ["Target", "Threads and caches", "Load", "Memory to load", "Index", "Segments"];
+    Grid::new(header, 2).titled("Targets").with_rows(targets.iter().map(row))
 }
 
 fn part_table(targets: &[&TargetRecord]) -> Grid {
@@ -206,10 +174,7 @@ fn part_table(targets: &[&TargetRecord]) -> Grid {
         return Grid::default();
     };
     // The parts named after a field are counted again in their structure's total.
-    let parts = index
-        .bytes_by_part
-        .iter()
-        .filter(|(part, _)| !part.contains(": "));
+    let parts = index.bytes_by_part.iter().filter(|(part, _)| !part.contains(": "));
     let row = |(part, &bytes): (&String, &u64)| {
         let share = Estimate::exact(bytes as f64 / index.bytes.max(1) as f64);
         vec![
@@ -225,12 +190,7 @@ fn part_table(targets: &[&TargetRecord]) -> Grid {
 
 impl OperationView {
     fn new(row: &Row, id: String) -> Self {
-        let OperationRecord {
-            name,
-            search,
-            variants,
-            pages,
-        } = row.operation;
+        let OperationRecord { name, search, variants, pages } = row.operation;
         let mut request = format!("{:#}", search.body);
         for (key, value) in &search.params {
             request = format!("{key}={value}\n{request}");
@@ -239,18 +199,12 @@ impl OperationView {
         Self {
             id,
             name: name.clone(),
-            shape: format!(
-                "{}, {}",
-                plural(*variants, "variant"),
-                plural(*pages, "page")
-            ),
+            shape: format!("{}, {}", plural(*variants, "variant"), plural(*pages, "page")),
             distribution: distribution(row),
             times: time_table(row),
             work: work_table(row),
             request,
-            plans: planned
-                .map(|result| (result.target.clone(), result.plan.clone()))
-                .collect(),
+            plans: planned.map(|result| (result.target.clone(), result.plan.clone())).collect(),
         }
     }
 }
@@ -262,10 +216,7 @@ fn distribution(row: &Row) -> Option<Figure> {
         let point = |step: usize| {
             let rank = (step * samples.len().checked_sub(1)?).div_ceil(CURVE_POINTS - 1);
             let y = Estimate::exact(step as f64 / (CURVE_POINTS - 1) as f64);
-            Some(Point {
-                x: samples[rank] as f64,
-                y,
-            })
+            Some(Point { x: samples[rank] as f64, y })
         };
         Series {
             name: result.target.clone(),
@@ -288,9 +239,7 @@ fn time_table(row: &Row) -> Grid {
         let median = stats::median(&result.samples_nanos);
         vec![
             Cell::text(&result.target).note(remark.cloned().unwrap_or_default()),
-            median.map_or(Cell::outcome(result.outcome), |_| {
-                Cell::estimate(Unit::Nanos, median)
-            }),
+            median.map_or(Cell::outcome(result.outcome), |_| Cell::estimate(Unit::Nanos, median)),
             Cell::amount(Unit::Nanos, result.p90_nanos),
             Cell::amount(Unit::Nanos, result.p99_nanos),
             Cell::count(result.samples_nanos.iter().map(Vec::len).sum::<usize>() as u64),
@@ -313,12 +262,7 @@ fn work_table(row: &Row) -> Grid {
     let line = |result: &OperationResult| {
         let work = result.work?;
         let figures = counters.map(|(_, counter)| Cell::count(counter(&work)));
-        Some(
-            [Cell::text(&result.target)]
-                .into_iter()
-                .chain(figures)
-                .collect(),
-        )
+        Some([Cell::text(&result.target)].into_iter().chain(figures).collect())
     };
     let header = ["Target"].into_iter().chain(counters.map(|(name, _)| name));
     (Grid::new(header, 1).titled("Work, over all variants and pages"))

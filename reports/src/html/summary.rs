@@ -18,11 +18,8 @@ pub struct Card {
 }
 
 pub fn cards(runs: &[&Run], comparisons: &[Comparison]) -> Vec<Card> {
-    let mut cards: Vec<_> = runs
-        .iter()
-        .filter_map(|run| run.gate.as_ref())
-        .map(gate_card)
-        .collect();
+    let mut cards: Vec<_> =
+        runs.iter().filter_map(|run| run.gate.as_ref()).map(gate_card).collect();
     let is_gate = !cards.is_empty();
     cards.push(answers(runs));
     if !is_gate {
@@ -36,10 +33,7 @@ pub fn answers(runs: &[&Run]) -> Card {
     let hunts = || runs.iter().filter_map(|run| run.hunt.as_ref());
     let tally =
         |wanted: fn(Outcome) -> bool| results().filter(|result| wanted(result.outcome)).count();
-    let findings = runs
-        .iter()
-        .flat_map(|run| &run.findings)
-        .filter(|finding| !finding.accepted);
+    let findings = runs.iter().flat_map(|run| &run.findings).filter(|finding| !finding.accepted);
     let mut culprits: Vec<_> = findings.map(|finding| finding.target.as_str()).collect();
     let wrong = culprits.len().max(tally(Outcome::is_wrong));
     culprits.sort_unstable();
@@ -55,10 +49,7 @@ pub fn answers(runs: &[&Run]) -> Card {
     details.extend((hunted > 0).then(|| format!("Checked {}.", plural(hunted, "random request"))));
     let unsupported = tally(|outcome| outcome == Outcome::Unsupported);
     details.extend((unsupported > 0).then(|| format!("{unsupported} unsupported.")));
-    let has_accepted = runs
-        .iter()
-        .flat_map(|run| &run.findings)
-        .any(|finding| finding.accepted);
+    let has_accepted = runs.iter().flat_map(|run| &run.findings).any(|finding| finding.accepted);
     let (value, tone) = match (wrong, right + hunted) {
         (0, 0) => ("Nothing checked".into(), Tone::Doubtful),
         (0, _) if has_accepted => ("Nothing new".into(), Tone::Good),
@@ -66,30 +57,19 @@ pub fn answers(runs: &[&Run]) -> Card {
         _ => (format!("{wrong} wrong"), Tone::Bad),
     };
     let (label, detail) = ("Answers".into(), details.join(" "));
-    Card {
-        label,
-        value,
-        detail,
-        tone,
-    }
+    Card { label, value, detail, tone }
 }
 
 fn gate_card(gate: &Gate) -> Card {
     let failing = gate.verdicts.iter().filter(|row| row.verdict.fails());
-    let failing: Vec<_> = failing
-        .map(|row| format!("{} is {}", row.name, row.verdict.name()))
-        .collect();
+    let failing: Vec<_> =
+        failing.map(|row| format!("{} is {}", row.name, row.verdict.name())).collect();
     let (value, tone, detail) = match (gate.is_void(), &failing[..]) {
         (true, _) => ("Nothing checked", Tone::Doubtful, gate.tally()),
         (_, []) => ("Passed", Tone::Good, gate.tally()),
         _ => ("Failed", Tone::Bad, crate::units::some_of(&failing)),
     };
-    Card {
-        label: "Gate".into(),
-        value: value.into(),
-        detail,
-        tone,
-    }
+    Card { label: "Gate".into(), value: value.into(), detail, tone }
 }
 
 fn speed(comparison: &Comparison) -> Option<[Card; 2]> {
@@ -99,10 +79,7 @@ fn speed(comparison: &Comparison) -> Option<[Card; 2]> {
         [peer] => &peer.target,
         _ => "the faster peer",
     };
-    let compared = comparison
-        .rows
-        .iter()
-        .filter(|row| row.over_best_peer.is_some());
+    let compared = comparison.rows.iter().filter(|row| row.over_best_peer.is_some());
     let lost: Vec<_> = comparison.lost().map(|row| &row.operation.name).collect();
     let overall = Card {
         label: format!("{subject} against {rival}"),
@@ -122,22 +99,10 @@ fn speed(comparison: &Comparison) -> Option<[Card; 2]> {
             format!("No operation of {workload} is slower beyond its interval."),
             Tone::Good,
         ),
-        number => (
-            plural(number, "operation"),
-            crate::units::some_of(&lost),
-            Tone::Doubtful,
-        ),
+        number => (plural(number, "operation"), crate::units::some_of(&lost), Tone::Doubtful),
     };
     let label = format!("Slower than {rival}");
-    Some([
-        overall,
-        Card {
-            label,
-            value,
-            detail,
-            tone,
-        },
-    ])
+    Some([overall, Card { label, value, detail, tone }])
 }
 
 #[derive(Serialize)]
@@ -152,34 +117,18 @@ pub fn claims(runs: &[&Run]) -> ClaimsView {
     let rows = claims::rows(runs);
     let mut sources: Vec<_> = rows.iter().map(|row| row.published.source).collect();
     sources.dedup();
-    let mut table = Grid::new(
-        [
-            "Claim",
-            "Verdict",
-            "Measured",
-            "Published",
-            "Source",
-            "Basis",
-        ],
-        6,
-    );
+    let mut table = Grid::new(["Claim", "Verdict", "Measured", "Published", "Source", "Basis"], 6);
     table.header[2] = Cell::figure("Measured".into(), None);
     ClaimsView {
         measured: rows.iter().filter(|row| row.measured.is_some()).count(),
-        reproduced: rows
-            .iter()
-            .filter(|row| row.verdict() == Verdict::Reproduced)
-            .count(),
+        reproduced: rows.iter().filter(|row| row.verdict() == Verdict::Reproduced).count(),
         table: table.with_rows(rows.iter().map(claim_row)),
         sources,
     }
 }
 
 fn claim_row(row: &claims::Row) -> Vec<Cell> {
-    let claims::Row {
-        published,
-        measured,
-    } = row;
+    let claims::Row { published, measured } = row;
     let tone = match row.verdict() {
         Verdict::Reproduced => Tone::Good,
         Verdict::Inconclusive | Verdict::Smaller => Tone::Doubtful,
@@ -190,17 +139,11 @@ fn claim_row(row: &claims::Row) -> Vec<Cell> {
         Bar::AtLeast(bar) => format!("needs at least {}", published.unit.tick(bar)),
         Bar::AtMost(bar) => format!("needs at most {}", published.unit.tick(bar)),
     };
-    let basis = measured
-        .as_ref()
-        .map_or("This run did not measure it.", |found| &found.basis);
+    let basis = measured.as_ref().map_or("This run did not measure it.", |found| &found.basis);
     vec![
         Cell::text(published.name),
         Cell::text(row.verdict().name()).tone(tone),
-        Cell::estimate(
-            published.unit,
-            measured.as_ref().map(|found| found.estimate),
-        )
-        .stressed(),
+        Cell::estimate(published.unit, measured.as_ref().map(|found| found.estimate)).stressed(),
         Cell::text(published.figure).note(bar),
         Cell::text(published.source.short).link("sources".into()),
         Cell::default().note(basis),

@@ -30,13 +30,8 @@ impl TrendView {
     pub fn new(runs: &[&Run]) -> Self {
         let tracks = tracks(runs);
         let mut cautions = Vec::new();
-        let machine = |run: &Run| {
-            (
-                run.machine.cpu.clone(),
-                run.machine.cores,
-                run.machine.debug_build,
-            )
-        };
+        let machine =
+            |run: &Run| (run.machine.cpu.clone(), run.machine.cores, run.machine.debug_build);
         if runs.iter().any(|run| machine(run) != machine(runs[0])) {
             cautions.push("These runs come from different machines or kinds of build, so their times do not compare.");
         }
@@ -77,11 +72,7 @@ fn tracks<'a>(runs: &[&'a Run]) -> Vec<Track<'a>> {
     let mut tracks: Vec<(Option<&str>, Track)> = Vec::new();
     for (index, &run) in runs.iter().enumerate() {
         for workload in &run.workloads {
-            for target in run
-                .targets
-                .iter()
-                .filter(|target| target.workload == workload.name)
-            {
+            for target in run.targets.iter().filter(|target| target.workload == workload.name) {
                 let name = target.target.as_str();
                 let key = (target.role != Role::Subject).then_some(name);
                 let stop = (index + 1, run, name);
@@ -94,14 +85,7 @@ fn tracks<'a>(runs: &[&'a Run]) -> Vec<Track<'a>> {
                         (track.name, track.workload) = (title, workload);
                         track.stops.push(stop);
                     }
-                    None => tracks.push((
-                        key,
-                        Track {
-                            name: title,
-                            workload,
-                            stops: vec![stop],
-                        },
-                    )),
+                    None => tracks.push((key, Track { name: title, workload, stops: vec![stop] })),
                 }
             }
         }
@@ -126,14 +110,9 @@ impl<'a> Track<'a> {
     }
 
     fn table(&self) -> Grid {
-        let stops = self
-            .stops
-            .iter()
-            .map(|(number, _, target)| format!("{number}: {target}"));
-        let header = ["Operation".to_owned()]
-            .into_iter()
-            .chain(stops)
-            .chain(["Last against first".into()]);
+        let stops = self.stops.iter().map(|(number, _, target)| format!("{number}: {target}"));
+        let header =
+            ["Operation".to_owned()].into_iter().chain(stops).chain(["Last against first".into()]);
         let row = |operation: &OperationRecord| {
             let results = self.results(&operation.name);
             let time = |result: &Option<&OperationResult>| match result {
@@ -142,42 +121,26 @@ impl<'a> Track<'a> {
                 Some(result) => Cell::estimate(Unit::Nanos, stats::median(&result.samples_nanos)),
             };
             let median = |stop: usize| Some(results[stop]?.median_nanos?.max(1) as f64);
-            let ratio = median(results.len() - 1)
-                .zip(median(0))
-                .map(|(last, first)| last / first);
+            let ratio = median(results.len() - 1).zip(median(0)).map(|(last, first)| last / first);
             let mut cells = vec![Cell::text(&operation.name)];
             cells.extend(results.iter().map(time));
             cells.push(Cell::figure(ratio.map(change).unwrap_or_default(), ratio));
             cells
         };
-        Grid::new(header, 1)
-            .titled(&self.name)
-            .with_rows(self.workload.operations.iter().map(row))
+        Grid::new(header, 1).titled(&self.name).with_rows(self.workload.operations.iter().map(row))
     }
 
     /// Over the operations that every run timed.
     fn series(&self) -> Series {
         let medians = |operation: &OperationRecord| -> Option<Vec<f64>> {
             let results = self.results(&operation.name).into_iter();
-            results
-                .map(|result| Some(result?.median_nanos?.max(1) as f64))
-                .collect()
+            results.map(|result| Some(result?.median_nanos?.max(1) as f64)).collect()
         };
-        let common: Vec<_> = self
-            .workload
-            .operations
-            .iter()
-            .filter_map(medians)
-            .collect();
+        let common: Vec<_> = self.workload.operations.iter().filter_map(medians).collect();
         let point = |(stop, &(number, ..)): (usize, &(usize, _, _))| {
-            let ratios: Vec<_> = common
-                .iter()
-                .map(|times| Estimate::exact(times[stop] / times[0]))
-                .collect();
-            Some(Point {
-                x: number as f64,
-                y: stats::geometric_mean(&ratios)?,
-            })
+            let ratios: Vec<_> =
+                common.iter().map(|times| Estimate::exact(times[stop] / times[0])).collect();
+            Some(Point { x: number as f64, y: stats::geometric_mean(&ratios)? })
         };
         Series {
             name: self.name.clone(),

@@ -53,9 +53,7 @@ impl Exec {
 
     fn start(&self) -> Result<Process, SearchError> {
         let mut process = Process::start(self)?;
-        let hello = Command::Hello {
-            protocol: protocol::VERSION,
-        };
+        let hello = Command::Hello { protocol: protocol::VERSION };
         let info = process.ask(&hello, self.timeout, &|_| {});
         let info =
             info.map_err(|error| SearchError::Unreachable(format!("on `hello`: {error}")))?;
@@ -99,10 +97,7 @@ impl Spool {
         let doc_count = dataset.corpus.doc_count();
         dataset.corpus.read(0..doc_count, &mut |position, source| {
             learning.take_if(|mapping| *mapping == *dataset.mapping);
-            if learning
-                .as_mut()
-                .is_some_and(|mapping| mapping.learn(source).is_ok())
-            {
+            if learning.as_mut().is_some_and(|mapping| mapping.learn(source).is_ok()) {
                 docs_showing_every_field = position + 1;
             }
             Ok(writeln!(out, "{}", super::outside::one_line(source))?)
@@ -116,11 +111,7 @@ impl Spool {
             fingerprint: dataset.corpus.fingerprint(),
             docs_showing_every_field,
         };
-        Ok(Self {
-            fingerprint,
-            load,
-            _remove,
-        })
+        Ok(Self { fingerprint, load, _remove })
     }
 }
 

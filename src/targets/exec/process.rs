@@ -43,28 +43,18 @@ impl Process {
         // Pipes block, so each has a thread, and the deadline is kept on a channel.
         let (commands, to_write) = mpsc::channel::<String>();
         thread::spawn(move || {
-            to_write
-                .iter()
-                .try_for_each(|line| input.write_all(line.as_bytes()))
+            to_write.iter().try_for_each(|line| input.write_all(line.as_bytes()))
         });
         let (read, replies) = mpsc::sync_channel(1);
         let mut next_line = move || {
             let mut line = Vec::new();
-            let length = output
-                .by_ref()
-                .take(MAX_REPLY_BYTES)
-                .read_until(b'\n', &mut line);
+            let length = output.by_ref().take(MAX_REPLY_BYTES).read_until(b'\n', &mut line);
             (length.ok()? > 0).then_some(line)
         };
         thread::spawn(move || {
             std::iter::from_fn(&mut next_line).try_for_each(|line| read.send(line))
         });
-        Ok(Self {
-            child,
-            commands: Some(commands),
-            replies,
-            backlog: VecDeque::new(),
-        })
+        Ok(Self { child, commands: Some(commands), replies, backlog: VecDeque::new() })
     }
 
     pub fn has_ended(&self) -> bool {
@@ -140,10 +130,9 @@ impl Process {
         let trouble = match line.unwrap_or_else(|| self.replies.recv_timeout(timeout)) {
             Ok(line) => match serde_json::from_slice(&line) {
                 Ok(reply) => return Ok(reply),
-                Err(_) => format!(
-                    "the program printed a line that is no reply: {}",
-                    excerpt(&line)
-                ),
+                Err(_) => {
+                    format!("the program printed a line that is no reply: {}", excerpt(&line))
+                }
             },
             Err(RecvTimeoutError::Timeout) => format!("{NO_ANSWER} {timeout:?}"),
             Err(RecvTimeoutError::Disconnected) => {

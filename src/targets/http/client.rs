@@ -38,11 +38,7 @@ pub struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub fn new(method: &'static str, path: &'a str) -> Self {
-        Self {
-            method,
-            path,
-            body: "",
-        }
+        Self { method, path, body: "" }
     }
 
     pub fn content_type(self) -> &'static str {
@@ -60,25 +56,14 @@ pub fn back_off() -> impl Iterator<Item = Duration> {
 
 impl Client {
     pub fn new(written: &str) -> anyhow::Result<Self> {
-        let url = without_credentials(written)
-            .trim_end_matches('/')
-            .to_owned();
+        let url = without_credentials(written).trim_end_matches('/').to_owned();
         let uri: Uri = url.parse().with_context(|| format!("{url} is not a URL"))?;
         let host = uri.host().with_context(|| format!("{url} names no host"))?;
-        ensure!(
-            uri.query().is_none(),
-            "{url} should be a cluster's address, without a `?`"
-        );
-        let default_port = if uri.scheme_str() == Some("https") {
-            443
-        } else {
-            80
-        };
+        ensure!(uri.query().is_none(), "{url} should be a cluster's address, without a `?`");
+        let default_port = if uri.scheme_str() == Some("https") { 443 } else { 80 };
         let variables = variable_prefix(host, uri.port_u16().unwrap_or(default_port));
         let variable = |suffix| {
-            std::env::var(format!("{variables}_{suffix}"))
-                .ok()
-                .filter(|text| !text.is_empty())
+            std::env::var(format!("{variables}_{suffix}")).ok().filter(|text| !text.is_empty())
         };
 
         let in_url = written
@@ -86,13 +71,9 @@ impl Client {
             .and_then(|(_, rest)| Some(rest.rsplit_once('@')?.0.to_owned()));
         let pair = variable("USER")
             .map(|user| format!("{user}:{}", variable("PASSWORD").unwrap_or_default()));
-        let basic = in_url
-            .or(pair)
-            .map(|pair| format!("Basic {}", BASE64_STANDARD.encode(pair)));
-        let authorization = basic
-            .or(variable("AUTHORIZATION"))
-            .map(HeaderValue::try_from)
-            .transpose();
+        let basic = in_url.or(pair).map(|pair| format!("Basic {}", BASE64_STANDARD.encode(pair)));
+        let authorization =
+            basic.or(variable("AUTHORIZATION")).map(HeaderValue::try_from).transpose();
         let authorization = authorization
             .with_context(|| format!("{variables}_AUTHORIZATION is no header value"))?;
 
@@ -113,12 +94,7 @@ impl Client {
         if matches!(host, "localhost" | "127.0.0.1" | "[::1]") {
             config = config.proxy(None);
         }
-        Ok(Self {
-            agent: config.build().into(),
-            url,
-            variables,
-            authorization,
-        })
+        Ok(Self { agent: config.build().into(), url, variables, authorization })
     }
 
     /// The JSON of a 2xx reply, and the time from sending the request to having read all of it.
@@ -126,9 +102,8 @@ impl Client {
         let mut waits = back_off();
         loop {
             let started = Instant::now();
-            let (status, body) = self
-                .attempt(call, timeout)
-                .map_err(|error| transport_error(error, timeout))?;
+            let (status, body) =
+                self.attempt(call, timeout).map_err(|error| transport_error(error, timeout))?;
             let took = started.elapsed();
             match (status, waits.next()) {
                 (TOO_MANY_REQUESTS, Some(wait)) => std::thread::sleep(wait),
@@ -155,11 +130,7 @@ impl Client {
             "GET" | "DELETE" => self.run(request.body(())?, timeout)?,
             _ => self.run(request.body(call.body)?, timeout)?,
         };
-        let body = response
-            .body_mut()
-            .with_config()
-            .limit(MAX_REPLY_BYTES)
-            .read_to_vec()?;
+        let body = response.body_mut().with_config().limit(MAX_REPLY_BYTES).read_to_vec()?;
         Ok((response.status().as_u16(), body))
     }
 
@@ -170,11 +141,8 @@ impl Client {
     ) -> Result<ureq::http::Response<ureq::Body>, Error> {
         let config = self.agent.configure_request(request);
         // A global deadline would put each name look-up on a thread of its own, inside the timer.
-        let config = config
-            .timeout_send_body(Some(timeout))
-            .timeout_recv_response(Some(timeout));
-        self.agent
-            .run(config.timeout_recv_body(Some(timeout)).build())
+        let config = config.timeout_send_body(Some(timeout)).timeout_recv_response(Some(timeout));
+        self.agent.run(config.timeout_recv_body(Some(timeout)).build())
     }
 
     fn status_error(&self, status: u16, body: &[u8]) -> SearchError {
@@ -197,14 +165,11 @@ impl Client {
 /// The type and reason of the innermost error in OpenSearch's error object.
 pub fn root_cause(error: &Value) -> String {
     let inner = [&error["root_cause"][0], &error["caused_by"]];
-    match (
-        inner.into_iter().find(|inner| inner.is_object()),
-        error["type"].as_str(),
-    ) {
+    match (inner.into_iter().find(|inner| inner.is_object()), error["type"].as_str()) {
         (Some(inner), _) => root_cause(inner),
-        (None, Some(kind)) => error["reason"]
-            .as_str()
-            .map_or(kind.into(), |reason| format!("{kind}: {reason}")),
+        (None, Some(kind)) => {
+            error["reason"].as_str().map_or(kind.into(), |reason| format!("{kind}: {reason}"))
+        }
         (None, None) => excerpt(error.to_string().as_bytes()),
     }
 }
@@ -242,9 +207,6 @@ fn authorities(path: &str) -> anyhow::Result<RootCerts> {
             certificates.push(certificate);
         }
     }
-    ensure!(
-        !certificates.is_empty(),
-        "the file holds no PEM certificate"
-    );
+    ensure!(!certificates.is_empty(), "the file holds no PEM certificate");
     Ok(RootCerts::new_with_certs(&certificates))
 }

@@ -31,25 +31,20 @@ fn pin(value: &mut Value, key: &str, anchor: &str, mapping: &Mapping) {
     let is_options = ["field", "gt", "gte", "lt", "lte", "from", "to"]
         .iter()
         .any(|key| value.get(key).is_some());
-    match (
-        field.filter(|field| field.kind == FieldKind::Date && is_options),
-        value,
-    ) {
+    match (field.filter(|field| field.kind == FieldKind::Date && is_options), value) {
         (Some(field), options) => {
-            let format = options["format"]
-                .as_str()
-                .unwrap_or(field.date_format.as_str());
+            let format = options["format"].as_str().unwrap_or(field.date_format.as_str());
             let format = format!("{format}||strict_date_optional_time");
             if replace_now(options, anchor) {
                 options["format"] = format.into();
             }
         }
-        (_, Value::Object(entries)) => entries
-            .iter_mut()
-            .for_each(|(key, value)| pin(value, key, anchor, mapping)),
-        (_, Value::Array(items)) => items
-            .iter_mut()
-            .for_each(|item| pin(item, "", anchor, mapping)),
+        (_, Value::Object(entries)) => {
+            entries.iter_mut().for_each(|(key, value)| pin(value, key, anchor, mapping))
+        }
+        (_, Value::Array(items)) => {
+            items.iter_mut().for_each(|item| pin(item, "", anchor, mapping))
+        }
         _ => {}
     }
 }
@@ -62,9 +57,7 @@ fn replace_now(value: &mut Value, anchor: &str) -> bool {
             true
         }
         Value::Object(entries) => {
-            let dates = entries
-                .iter_mut()
-                .filter(|(key, _)| *key != "field" && *key != "key");
+            let dates = entries.iter_mut().filter(|(key, _)| *key != "field" && *key != "key");
             dates.map(|(_, inner)| inner).fold(false, any)
         }
         Value::Array(items) => items.iter_mut().fold(false, any),
@@ -87,11 +80,7 @@ mod tests {
         let range = pinned(json!({"range": {"t": {"gte": "now-1d/d"}}})).unwrap();
         let expected = r#""gte":"1970-01-01T00:00:00.000Z||-1d/d","format":"epoch_second||strict_"#;
         assert!(range.contains(expected), "{range}");
-        assert!(
-            pinned(json!({"range": {"k": {"gte": "now"}}}))
-                .unwrap()
-                .contains("\"now\"")
-        );
+        assert!(pinned(json!({"range": {"k": {"gte": "now"}}})).unwrap().contains("\"now\""));
         assert_eq!(pinned(json!({"query_string": {"query": "t:>now"}})), None);
     }
 }

@@ -95,9 +95,7 @@ impl Loader<'_> {
         writes: &Range<u64>,
         is_retry: bool,
     ) -> Result<Option<usize>, LoadError> {
-        let items = reply["items"]
-            .as_array()
-            .filter(|items| items.len() == item_count);
+        let items = reply["items"].as_array().filter(|items| items.len() == item_count);
         let items = items.ok_or_else(|| {
             LoadError::Failed(format!("the reply to a bulk of {item_count} lacks items"))
         })?;
@@ -112,9 +110,8 @@ impl Loader<'_> {
                     let write = writes.clone().nth(place);
                     let origin =
                         write.map_or("a delete".into(), |write| self.dataset.origin(write));
-                    let cause = outcome
-                        .get("error")
-                        .map_or_else(|| outcome.to_string(), root_cause);
+                    let cause =
+                        outcome.get("error").map_or_else(|| outcome.to_string(), root_cause);
                     return Err(LoadError::Failed(format!("{origin} was refused: {cause}")));
                 }
             }
@@ -129,10 +126,7 @@ impl Loader<'_> {
         while is_merging() && started.elapsed() < MERGE_TIMEOUT {
             thread::sleep(Duration::from_millis(250));
         }
-        self.client.send(
-            Call::new("POST", &format!("{}/_flush", self.index)),
-            MERGE_TIMEOUT,
-        )?;
+        self.client.send(Call::new("POST", &format!("{}/_flush", self.index)), MERGE_TIMEOUT)?;
         self.send(&Step::Refresh)
     }
 
@@ -140,8 +134,6 @@ impl Loader<'_> {
     pub fn statistics(&self) -> Value {
         let path = format!("{}/_stats/store,segments,merge", self.index);
         let reply = self.client.send(Call::new("GET", &path), WRITE_TIMEOUT);
-        reply
-            .map(|(json, _)| json["_all"]["primaries"].clone())
-            .unwrap_or_default()
+        reply.map(|(json, _)| json["_all"]["primaries"].clone()).unwrap_or_default()
     }
 }

@@ -34,11 +34,7 @@ pub struct Http {
 impl Http {
     /// Reads the cluster's credentials from the environment. Nothing is sent yet.
     pub fn new(url: &str, timeout: Duration) -> anyhow::Result<Self> {
-        Ok(Self {
-            client: Arc::new(Client::new(url)?),
-            timeout,
-            server: OnceLock::new(),
-        })
+        Ok(Self { client: Arc::new(Client::new(url)?), timeout, server: OnceLock::new() })
     }
 
     fn server(&self) -> Result<&Server, SearchError> {
@@ -69,18 +65,10 @@ impl Http {
         });
         let path = format!("{index}?timeout=5m");
         match uninterrupted(|| {
-            self.client.send(
-                Call {
-                    body,
-                    ..Call::new("PUT", &path)
-                },
-                WRITE_TIMEOUT,
-            )
+            self.client.send(Call { body, ..Call::new("PUT", &path) }, WRITE_TIMEOUT)
         }) {
             Ok((reply, _)) if reply["shards_acknowledged"] == true => Ok(cleanup),
-            Ok(_) => Err(LoadError::Failed(
-                "the new index's shards did not start".into(),
-            )),
+            Ok(_) => Err(LoadError::Failed("the new index's shards did not start".into())),
             Err(SearchError::Refused(why)) => {
                 Err(LoadError::Unsupported(format!("this index body ({why})")))
             }
@@ -106,26 +94,14 @@ impl Target for Http {
 
     fn load(&self, dataset: &Dataset, progress: &Progress) -> Result<Box<dyn Searcher>, LoadError> {
         let server = self.server()?.clone();
-        let Layout {
-            route_by,
-            update,
-            delete,
-            ..
-        } = &dataset.layout;
+        let Layout { route_by, update, delete, .. } = &dataset.layout;
         if route_by.is_some() && !(update.is_empty() && delete.is_empty()) {
-            return Err(LoadError::Unsupported(
-                "updates and deletes under `route_by`".into(),
-            ));
+            return Err(LoadError::Unsupported("updates and deletes under `route_by`".into()));
         }
         let started = Instant::now();
         let index = format!("tiebreak-{:016x}", rand::random::<u64>());
         let _cleanup = self.create(&index, &server.index_body(dataset)?.to_string())?;
-        let loader = Loader {
-            client: &self.client,
-            server: &server,
-            index: &index,
-            dataset,
-        };
+        let loader = Loader { client: &self.client, server: &server, index: &index, dataset };
         loader.fill(progress)?;
         Ok(Box::new(HttpSearcher {
             load_nanos: started.elapsed().as_nanos() as u64,
@@ -158,22 +134,15 @@ impl Searcher for HttpSearcher {
             // It could not be checked, and it might name another index or run a script.
             Err(RequestError::Unsupported(what)) => return Err(unsupported(what)),
             Err(RequestError::Invalid(_)) => {}
-            Ok(request) => self
-                .server
-                .lacks(search, request, mapping)
-                .map(unsupported)
-                .map_or(Ok(()), Err)?,
+            Ok(request) => {
+                self.server.lacks(search, request, mapping).map(unsupported).map_or(Ok(()), Err)?
+            }
         }
         let body = clock::pinned_body(search, mapping);
         let body = body.ok_or_else(|| unsupported("`now` outside a range or an aggregation"))?;
         let path = format!("{}/{}", self.index, search_path(search));
-        let (json, took) = self.client.send(
-            Call {
-                body: &body,
-                ..Call::new("POST", &path)
-            },
-            self.timeout,
-        )?;
+        let (json, took) =
+            self.client.send(Call { body: &body, ..Call::new("POST", &path) }, self.timeout)?;
         Ok(Answer {
             response: read_answer(&json, &request, mapping)?,
             took_nanos: took.as_nanos() as u64,
@@ -201,10 +170,7 @@ impl Searcher for HttpSearcher {
 /// Relative to the index. A case cannot turn the request cache back on.
 fn search_path(search: &Search) -> String {
     const RESERVED: &percent_encoding::AsciiSet = &NON_ALPHANUMERIC.remove(b'_');
-    let params = search
-        .params
-        .iter()
-        .filter(|(key, _)| *key != "request_cache");
+    let params = search.params.iter().filter(|(key, _)| *key != "request_cache");
     let encode = |text| utf8_percent_encode(text, RESERVED);
     let params = params.map(|(key, value)| format!("&{}={}", encode(key), encode(value)));
     format!("_search?request_cache=false{}", String::from_iter(params))

@@ -30,29 +30,15 @@ impl Http {
         script.extend(heading.lines().map(|line| format!("# {line}\n")));
         script +=
             "# Usage: sh replay.sh [URL]. Set CURL_OPTIONS for credentials or a CA.\nset -eu\n";
-        script += &format!(
-            "default_url={}\n{PREAMBLE}\n",
-            shell_words([self.client.url.as_str()])
-        );
+        script += &format!("default_url={}\n{PREAMBLE}\n", shell_words([self.client.url.as_str()]));
         let create = self.server()?.index_body(dataset)?.to_string();
-        script += &command(
-            Call {
-                body: &create,
-                ..Call::new("PUT", "")
-            },
-            " >&2",
-        );
+        script += &command(Call { body: &create, ..Call::new("PUT", "") }, " >&2");
         steps(dataset, &mut |step| {
             let call = Call::new("POST", step.path());
             script += &match &step {
-                Step::Bulk { body, .. } => command(
-                    Call {
-                        body,
-                        path: "_bulk?filter_path=errors",
-                        ..call
-                    },
-                    " >&2",
-                ),
+                Step::Bulk { body, .. } => {
+                    command(Call { body, path: "_bulk?filter_path=errors", ..call }, " >&2")
+                }
                 _ => command(call, " >&2"),
             };
             Ok(())
@@ -60,14 +46,7 @@ impl Http {
         let body =
             clock::pinned_body(search, &dataset.mapping).unwrap_or_else(|| search.body.to_string());
         let path = search_path(search) + "&pretty";
-        Ok(script
-            + &command(
-                Call {
-                    body: &body,
-                    ..Call::new("POST", &path)
-                },
-                "",
-            ))
+        Ok(script + &command(Call { body: &body, ..Call::new("POST", &path) }, ""))
     }
 }
 

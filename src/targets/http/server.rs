@@ -36,11 +36,7 @@ impl Server {
             Product::Tiebreak => "tiebreak serve".to_owned(),
             _ => format!("{product:?} {number}"),
         };
-        Some(Self {
-            name,
-            product,
-            version,
-        })
+        Some(Self { name, product, version })
     }
 
     pub fn is_tiebreak(&self) -> bool {
@@ -59,9 +55,7 @@ impl Server {
         // These could reach beyond the index, or name one that existed before it.
         let foreign = "lifecycle plugins opendistro uuid version creation_date provided_name auto_expand_replicas";
         settings.retain(|name, _| {
-            !foreign
-                .split(' ')
-                .any(|group| name.split('.').nth(1) == Some(group))
+            !foreign.split(' ').any(|group| name.split('.').nth(1) == Some(group))
         });
         let chooses_merges = settings.keys().any(|name| name.starts_with("index.merge"));
         let mut set = |name: &str, value: Value| settings.insert(format!("index.{name}"), value);
@@ -108,11 +102,7 @@ impl Server {
             Some("Quickwit's request form")
         } else if request.retrieval.is_some() {
             Some("exact vector search")
-        } else if request
-            .search_after
-            .as_ref()
-            .is_some_and(|cursor| cursor.address.is_some())
-        {
+        } else if request.search_after.as_ref().is_some_and(|cursor| cursor.address.is_some()) {
             Some("a cursor with an address")
         } else if !self.has((3, 0)) && scores(&[FieldKind::Text]) {
             Some("BM25 with the factor k1 + 1, as before OpenSearch 3.0")
@@ -175,10 +165,7 @@ mod tests {
             let search =
                 Search::new(json!({"query": {"match": {"text": "a"}}, "sort": {sort: {}}}));
             let request = Request::parse(&search, &mapping, Rules::OpenSearch).unwrap();
-            Server::from_root(&root)
-                .unwrap()
-                .lacks(&search, &request, &mapping)
-                .is_some()
+            Server::from_root(&root).unwrap().lacks(&search, &request, &mapping).is_some()
         };
         assert!(lacks("2.19.1", "_score"));
         assert!(!lacks("2.19.1", "n") && !lacks("3.5.0-SNAPSHOT", "_score"));

@@ -53,35 +53,22 @@ pub fn steps(
         if layout.route_by.is_some() {
             dataset.parse(write, source, &mut document)?;
         }
-        let routing = dataset
-            .routing_of(&document)
-            .map(|key| format!(",\"routing\":{}", json!(key)));
+        let routing =
+            dataset.routing_of(&document).map(|key| format!(",\"routing\":{}", json!(key)));
         let (id, routing) = (dataset.id_of(write), routing.unwrap_or_default());
-        writeln!(
-            body,
-            "{{\"index\":{{\"_id\":\"{id}\"{routing}}}}}\n{}",
-            one_line(source)
-        )
-        .expect("a string grows");
+        writeln!(body, "{{\"index\":{{\"_id\":\"{id}\"{routing}}}}}\n{}", one_line(source))
+            .expect("a string grows");
         let cut = is_cut(write + 1);
         if cut || write + 1 == dataset.write_count() || body.len() >= BULK_BYTES {
             let writes = std::mem::replace(&mut first, write + 1)..write + 1;
-            emit(Step::Bulk {
-                body: std::mem::take(&mut body),
-                writes,
-            })?;
+            emit(Step::Bulk { body: std::mem::take(&mut body), writes })?;
         }
         if cut { emit(Step::Cut) } else { Ok(()) }
     })?;
     emit(Step::Refresh)?;
     for ids in layout.delete.chunks(BULK_DELETES) {
-        let lines = ids
-            .iter()
-            .map(|id| format!("{}\n", json!({"delete": {"_id": id}})));
-        emit(Step::Bulk {
-            body: lines.collect(),
-            writes: 0..0,
-        })?;
+        let lines = ids.iter().map(|id| format!("{}\n", json!({"delete": {"_id": id}})));
+        emit(Step::Bulk { body: lines.collect(), writes: 0..0 })?;
     }
     if !layout.delete.is_empty() {
         emit(Step::Refresh)?;

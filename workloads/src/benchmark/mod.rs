@@ -82,17 +82,9 @@ pub fn open(
     let merged = Vec::from_iter(merged.map(|index| index.name.clone()));
     let (corpus, seed) = find_corpus(folder, &definition, options)?;
     let dataset = Dataset::new(body, default_layout(corpus.doc_count()), corpus)?;
-    let mut workload = Workload {
-        seed,
-        ..Workload::new(name, dataset, Vec::new())
-    };
+    let mut workload = Workload { seed, ..Workload::new(name, dataset, Vec::new()) };
     let mut operations = std::mem::take(&mut definition.operations);
-    let Definition {
-        test_procedures,
-        test_procedure,
-        schedule,
-        ..
-    } = &definition;
+    let Definition { test_procedures, test_procedure, schedule, .. } = &definition;
     for tasks in [test_procedures, test_procedure, schedule] {
         operation::collect_inline(tasks, &mut operations)
             .map_err(|e| invalid(path.display(), e))?;
@@ -144,10 +136,7 @@ fn add_operations(
     };
     for operation in operations {
         let name = operation.name().to_owned();
-        match (
-            operation.into_case(&mapping, indices, now_millis),
-            workload.case(&name),
-        ) {
+        match (operation.into_case(&mapping, indices, now_millis), workload.case(&name)) {
             (Ok(case), None) => workload.cases.push(case),
             (Ok(case), Some(earlier)) if case == *earlier => {}
             (Ok(_), Some(_)) => leave_out(name, "only the first of this name is run".into()),
@@ -164,10 +153,7 @@ fn add_operations(
         let reason = "its files are not in the folder, so generated documents stand in (--corpus)";
         leave_out("the real corpus".into(), reason.into());
     }
-    let entry = |(reason, names): (String, Vec<String>)| LeftOut {
-        name: names.join(", "),
-        reason,
-    };
+    let entry = |(reason, names): (String, Vec<String>)| LeftOut { name: names.join(", "), reason };
     workload.left_out = names_by_reason.into_iter().map(entry).collect();
 }
 

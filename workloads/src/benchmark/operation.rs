@@ -87,10 +87,7 @@ impl Operation {
             now_millis,
         };
         Request::parse(&search, mapping, Rules::Reference).map_err(|error| error.to_string())?;
-        Ok(Case {
-            pages: pages.clamp(1, MAX_PAGES.into()) as u32,
-            ..Case::of_search(name, search)
-        })
+        Ok(Case { pages: pages.clamp(1, MAX_PAGES.into()) as u32, ..Case::of_search(name, search) })
     }
 }
 

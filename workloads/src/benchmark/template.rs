@@ -66,11 +66,7 @@ impl Templates {
             let value = serde_json::from_str(text).unwrap_or_else(|_| Value::from(text.as_str()));
             variables.insert(name.clone(), value);
         }
-        Self {
-            environment,
-            variables,
-            unused_params: params.keys().cloned().collect(),
-        }
+        Self { environment, variables, unused_params: params.keys().cloned().collect() }
     }
 
     pub fn render<T: DeserializeOwned>(&mut self, path: &Path) -> Result<T, DatasetError> {
@@ -80,11 +76,7 @@ impl Templates {
         (self.unused_params).retain(|param| words().all(|word| word != param));
         let rendered = (self.environment).render_str(&template.text, Serde(&self.variables));
         let text = rendered.map_err(|error| {
-            let cause = format!(
-                "{}: {}",
-                error.kind(),
-                error.detail().unwrap_or("in template")
-            );
+            let cause = format!("{}: {}", error.kind(), error.detail().unwrap_or("in template"));
             invalid(template.origin(error.line().unwrap_or(1)), cause)
         })?;
         serde_json::from_str(&text).map_err(|error| {
@@ -127,10 +119,7 @@ impl Assembled {
     /// Adds `source` from byte `start` on, beginning a new line.
     fn push(&mut self, path: &Path, source: &str, start: usize) {
         let count_lines = |text: &str| text.matches('\n').count();
-        let origin = (
-            path.display().to_string(),
-            count_lines(&source[..start]) + 1,
-        );
+        let origin = (path.display().to_string(), count_lines(&source[..start]) + 1);
         self.origins.insert(self.lines + 1, origin);
         self.text.extend([&source[start..], "\n"]);
         self.lines += count_lines(&source[start..]) + 1;

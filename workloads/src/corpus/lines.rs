@@ -27,13 +27,7 @@ pub struct Lines<'a, R> {
 
 impl<'a, R: BufRead> Lines<'a, R> {
     pub fn new(path: &'a Path, reader: R) -> Self {
-        Self {
-            path,
-            reader,
-            buffer: Vec::new(),
-            number: 0,
-            offset: 0,
-        }
+        Self { path, reader, buffer: Vec::new(), number: 0, offset: 0 }
     }
 
     /// Moves to the next line, if there is one.
@@ -95,11 +89,7 @@ fn decode(bytes: &[u8]) -> Result<&str, &'static str> {
 /// A JSON error without its line, which is always 1.
 pub fn line_error(error: &serde_json::Error) -> String {
     let text = error.to_string().replace(" at line 1 column", " at column");
-    if error.is_data() {
-        text
-    } else {
-        format!("not one JSON object on one line: {text}")
-    }
+    if error.is_data() { text } else { format!("not one JSON object on one line: {text}") }
 }
 
 pub fn open(path: &Path) -> Result<BufReader<File>, DatasetError> {

@@ -71,11 +71,7 @@ impl FileCorpus {
                 text = unpack::sources_of_responses(path, &text)?;
             }
             corpus.scan(path, &text, format)?;
-            corpus.files.push(Source {
-                path: path.to_owned(),
-                format,
-                text: Mutex::new(text),
-            });
+            corpus.files.push(Source { path: path.to_owned(), format, text: Mutex::new(text) });
         }
         Ok(corpus)
     }
@@ -153,9 +149,7 @@ impl Corpus for FileCorpus {
     }
 
     fn read(&self, range: Range<u64>, visit: &mut Visit) -> Result<(), DatasetError> {
-        self.walk(range, |position, file, lines| {
-            visit(position, file.format.source(lines)?)
-        })
+        self.walk(range, |position, file, lines| visit(position, file.format.source(lines)?))
     }
 
     fn fingerprint(&self) -> String {
@@ -236,11 +230,7 @@ mod tests {
             open("a.zst", zstd::encode_all(plain, 0).unwrap()),
         ];
         let expected = open("a", PLAIN).unwrap();
-        for corpus in texts
-            .map(|text| open("a", text))
-            .into_iter()
-            .chain(archives)
-        {
+        for corpus in texts.map(|text| open("a", text)).into_iter().chain(archives) {
             let corpus = corpus.unwrap();
             assert_eq!(sources(&corpus), [r#"{"a":1}"#, r#"{"a":2}"#]);
             assert_eq!(corpus.fingerprint(), expected.fingerprint());

@@ -20,9 +20,7 @@ const STREAM: &str = "aws.cloudwatch.log_stream";
 const PROCESS: &str = "process.name";
 const REGION: &str = "cloud.region";
 
-const PROCESSES: [&str; 7] = [
-    "kernel", "systemd", "sshd", "cron", "journal", "sudo", "dhclient",
-];
+const PROCESSES: [&str; 7] = ["kernel", "systemd", "sshd", "cron", "journal", "sudo", "dhclient"];
 const AREAS: [&str; 5] = ["us", "eu", "ap", "sa", "ca"];
 const ZONES: [&str; 5] = ["east-1", "east-2", "west-1", "north-1", "central-1"];
 /// Messages draw on the plain words and enough compounds to make this many.
@@ -41,10 +39,7 @@ impl Big5 {
         let names = compounds();
         let plain = WORDS.iter().map(|word| word.to_string());
         let vocabulary = plain.chain(names.iter().step_by(29).cloned());
-        Self {
-            vocabulary: vocabulary.take(MESSAGE_WORDS).collect(),
-            names,
-        }
+        Self { vocabulary: vocabulary.take(MESSAGE_WORDS).collect(), names }
     }
 }
 
@@ -94,11 +89,7 @@ impl Generator for Big5 {
         let second = |seconds| Timestamp::from_second(seconds).expect("the span is bounded");
         let seconds = millis / 1000;
         let time = Offset::UTC.to_datetime(second(seconds));
-        let (day, clock, milli) = (
-            time.date().to_string(),
-            time.time().to_string(),
-            millis % 1000,
-        );
+        let (day, clock, milli) = (time.date().to_string(), time.time().to_string(), millis % 1000);
         let ingested = second(seconds + rng.random_range(1..30)).to_string();
         let stream = pick(&self.names, rng);
         let process = pick(&PROCESSES, rng);

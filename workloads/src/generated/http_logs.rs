@@ -15,25 +15,14 @@ const CLIENTS: u32 = 500_000;
 /// The rank by popularity of `/`, which gives it about 1% of the requests.
 const HOME_PAGE: usize = 7;
 
-const STATUSES: [(u32, u32); 7] = [
-    (200, 8_000),
-    (304, 1_700),
-    (404, 150),
-    (206, 70),
-    (302, 50),
-    (400, 20),
-    (500, 10),
-];
+const STATUSES: [(u32, u32); 7] =
+    [(200, 8_000), (304, 1_700), (404, 150), (206, 70), (302, 50), (400, 20), (500, 10)];
 const METHODS: [(&str, u32); 3] = [("GET ", 990), ("HEAD ", 7), ("POST ", 3)];
 const PROTOCOLS: [(&str, u32); 2] = [(" HTTP/1.0", 4), (" HTTP/1.1", 1)];
 
 /// An extension and the binary logarithms between which its sizes lie, with its share of pages.
-const FILE_KINDS: [((&str, u32, u32), u32); 4] = [
-    (("gif", 5, 13), 55),
-    (("html", 10, 15), 30),
-    (("jpg", 12, 17), 14),
-    (("zip", 17, 22), 1),
-];
+const FILE_KINDS: [((&str, u32, u32), u32); 4] =
+    [(("gif", 5, 13), 55), (("html", 10, 15), 30), (("jpg", 12, 17), 14), (("zip", 17, 22), 1)];
 
 struct Page {
     path: String,

@@ -81,9 +81,7 @@ pub(super) struct Hybrid {
 impl Hybrid {
     pub(super) fn new() -> Self {
         let words = compounds().into_iter().step_by(11);
-        Self {
-            words: words.take(VOCABULARY as usize).collect(),
-        }
+        Self { words: words.take(VOCABULARY as usize).collect() }
     }
 }
 

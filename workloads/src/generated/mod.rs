@@ -58,10 +58,7 @@ pub(crate) fn generate(name: &str, options: &GeneratorOptions) -> Result<Workloa
         http_logs::HttpLogs::NAME => build(http_logs::HttpLogs::new(), options),
         big5::Big5::NAME => build(big5::Big5::new(), options),
         hybrid::Hybrid::NAME => build(hybrid::Hybrid::new(), options),
-        _ => Err(invalid(
-            name,
-            format!("not one of {}", crate::BUILT_IN.join(", ")),
-        )),
+        _ => Err(invalid(name, format!("not one of {}", crate::BUILT_IN.join(", ")))),
     }
 }
 
@@ -73,23 +70,14 @@ pub(crate) fn generate_over(
 ) -> Result<Workload, DatasetError> {
     let docs = generate(name, options)?.dataset.corpus.doc_count();
     let docs_per_hour = (options.docs_per_hour).or(Some((docs / (days * 24)).max(1)));
-    generate(
-        name,
-        &GeneratorOptions {
-            docs_per_hour,
-            ..*options
-        },
-    )
+    generate(name, &GeneratorOptions { docs_per_hour, ..*options })
 }
 
 fn build<G: Generator>(generator: G, options: &GeneratorOptions) -> Result<Workload, DatasetError> {
     let docs = options.docs.unwrap_or(G::DEFAULT_DOCS);
     let timeline =
         Timeline::new(G::START_SECONDS, docs, options).map_err(|cause| invalid(G::NAME, cause))?;
-    let corpus = Generated {
-        timeline,
-        generator,
-    };
+    let corpus = Generated { timeline, generator };
     let cases = G::cases(&corpus);
     let mut settings = G::settings();
     settings["index.number_of_shards"] = 1.into();
@@ -106,20 +94,13 @@ fn build<G: Generator>(generator: G, options: &GeneratorOptions) -> Result<Workl
         "mappings": {"dynamic": "strict", "properties": G::properties()},
     });
     let dataset = Dataset::new(index_body, default_layout(docs), Arc::new(corpus))?;
-    Ok(Workload {
-        seed: Some(options.seed),
-        ..Workload::new(G::NAME, dataset, cases)
-    })
+    Ok(Workload { seed: Some(options.seed), ..Workload::new(G::NAME, dataset, cases) })
 }
 
 /// At least four segments in two splits, so that merging across both happens at any size.
 pub(crate) fn default_layout(docs: u64) -> Layout {
     let flush_every = docs.div_ceil(4).clamp(1, Layout::default().flush_every);
-    Layout {
-        flush_every,
-        split_every: 2 * flush_every,
-        ..Layout::default()
-    }
+    Layout { flush_every, split_every: 2 * flush_every, ..Layout::default() }
 }
 
 impl<G: Generator + ?Sized> Generated<G> {
@@ -177,12 +158,8 @@ mod tests {
     use crate::{Arrival, BUILT_IN};
 
     fn small(name: &str, seed: u64, arrival: Arrival) -> Workload {
-        let options = GeneratorOptions {
-            docs: Some(1_000),
-            seed,
-            arrival,
-            ..GeneratorOptions::default()
-        };
+        let options =
+            GeneratorOptions { docs: Some(1_000), seed, arrival, ..GeneratorOptions::default() };
         generate(name, &options).unwrap()
     }
 

@@ -16,9 +16,8 @@ pub type Bodies = Vec<(&'static str, Value)>;
 ///
 /// Samples rotate through the variants, so they must all cost about the same.
 pub fn with_variants<N: Into<String>>(bodies: impl Fn(usize) -> Vec<(N, Value)>) -> Vec<Case> {
-    let mut cases: Vec<Case> = (bodies(0).into_iter())
-        .map(|(name, body)| Case::new(name, body))
-        .collect();
+    let mut cases: Vec<Case> =
+        (bodies(0).into_iter()).map(|(name, body)| Case::new(name, body)).collect();
     for take in 1..TAKES {
         for (case, (_, body)) in cases.iter_mut().zip(bodies(take)) {
             case.add_variant(body);
@@ -30,10 +29,7 @@ pub fn with_variants<N: Into<String>>(bodies: impl Fn(usize) -> Vec<(N, Value)>)
 /// Reads 25,000 documents in time order, as upstream's scroll reads them in index order.
 pub fn scroll() -> Case {
     let body = json!({"size": 1000, "track_total_hits": false, "sort": [{TIMESTAMP: "asc"}]});
-    Case {
-        pages: 25,
-        ..Case::new("scroll", body)
-    }
+    Case { pages: 25, ..Case::new("scroll", body) }
 }
 
 /// A range of times that starts at share `from` of the corpus and holds share `width` of it.

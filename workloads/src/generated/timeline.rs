@@ -39,9 +39,7 @@ impl Timeline {
             return Err(format!("--docs must be from 1 to {MAX_DOCS}"));
         }
         if !(1..=MAX_DOCS_PER_HOUR).contains(&docs_per_hour) {
-            return Err(format!(
-                "--docs-per-hour must be from 1 to {MAX_DOCS_PER_HOUR}"
-            ));
+            return Err(format!("--docs-per-hour must be from 1 to {MAX_DOCS_PER_HOUR}"));
         }
         if docs / docs_per_hour > MAX_HOURS {
             return Err("the corpus would span over 100 years: raise --docs-per-hour".into());
@@ -116,10 +114,8 @@ mod tests {
     fn time_rises_with_rank_and_swells_by_day() {
         assert_eq!(SWELL.iter().sum::<u64>(), 2_400);
         let timeline = timeline(3_000_000);
-        let times: Vec<i64> = (0..3_000_000)
-            .step_by(100)
-            .map(|rank| timeline.start_document(rank).0)
-            .collect();
+        let times: Vec<i64> =
+            (0..3_000_000).step_by(100).map(|rank| timeline.start_document(rank).0).collect();
         assert!(times.is_sorted());
         let in_hour = |hour| times.iter().filter(|t| *t / 3_600_000 == hour).count();
         assert_eq!((in_hour(3), in_hour(16), in_hour(27)), (300, 900, 300));
@@ -135,10 +131,8 @@ mod tests {
     #[test]
     fn sizes_past_the_limits_are_refused() {
         for (docs, rate) in [(0, 1), (1, 0), (u64::MAX, 1), (1, u64::MAX), (1_000_000, 1)] {
-            let options = GeneratorOptions {
-                docs_per_hour: Some(rate),
-                ..GeneratorOptions::default()
-            };
+            let options =
+                GeneratorOptions { docs_per_hour: Some(rate), ..GeneratorOptions::default() };
             assert!(Timeline::new(0, docs, &options).is_err());
         }
     }

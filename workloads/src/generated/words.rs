@@ -23,9 +23,7 @@ pub const WORDS: [&str; 160] = [
 
 /// Every pair of words, joined: 25,600 distinct names.
 pub fn compounds() -> Vec<String> {
-    let pairs = WORDS
-        .iter()
-        .flat_map(|first| WORDS.map(|second| [first, second].concat()));
+    let pairs = WORDS.iter().flat_map(|first| WORDS.map(|second| [first, second].concat()));
     pairs.collect()
 }
 

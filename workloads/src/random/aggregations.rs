@@ -10,15 +10,7 @@ use super::values::write_raw;
 /// About how many buckets one aggregation may make, with those below it.
 const BUCKET_BUDGET: usize = 1500;
 const DEEPEST: usize = 2;
-const METRICS: [&str; 7] = [
-    "min",
-    "max",
-    "sum",
-    "avg",
-    "stats",
-    "value_count",
-    "cardinality",
-];
+const METRICS: [&str; 7] = ["min", "max", "sum", "avg", "stats", "value_count", "cardinality"];
 
 impl Requests {
     pub(super) fn aggregations(&self) -> Value {
@@ -43,16 +35,8 @@ impl Requests {
             return self.metric();
         }
         let has_subs = depth < DEEPEST && dice.chance(0.55);
-        let most = if has_subs {
-            budget.isqrt().max(2)
-        } else {
-            budget
-        };
-        let subs = if has_subs {
-            self.level(depth + 1, most)
-        } else {
-            json!({})
-        };
+        let most = if has_subs { budget.isqrt().max(2) } else { budget };
+        let subs = if has_subs { self.level(depth + 1, most) } else { json!({}) };
         let (name, options) = match dice.range(0..100) {
             0..24 => ("date_histogram", self.date_histogram(most, &subs)),
             24..32 => ("auto_date_histogram", self.auto_date_histogram(most)),
@@ -108,19 +92,14 @@ impl Requests {
         if dice.chance(0.75) {
             bounds.sort_by(|left, right| as_f64(left).total_cmp(&as_f64(right)));
         }
-        let mut bounds = Vec::from_iter(
-            bounds
-                .iter()
-                .map(|bound| Some(self.write_bound(sample, bound))),
-        );
+        let mut bounds =
+            Vec::from_iter(bounds.iter().map(|bound| Some(self.write_bound(sample, bound))));
         bounds.insert(0, None);
         bounds.push(None);
         let range = |pair: &[Option<Value>]| {
             let sides = ["from", "to"].into_iter().zip(pair);
             Value::Object(
-                sides
-                    .filter_map(|(side, bound)| Some((side.to_owned(), bound.clone()?)))
-                    .collect(),
+                sides.filter_map(|(side, bound)| Some((side.to_owned(), bound.clone()?))).collect(),
             )
         };
         let mut ranges = Vec::from_iter(bounds.windows(2).map(range));
@@ -128,10 +107,7 @@ impl Requests {
         ranges.truncate(dice.pick(&[1, 2, 9, 9]));
         let mut options = self.values_option(Some(sample));
         if dice.chance(0.15) {
-            ranges
-                .iter_mut()
-                .zip('a'..)
-                .for_each(|(range, key)| range["key"] = json!(key));
+            ranges.iter_mut().zip('a'..).for_each(|(range, key)| range["key"] = json!(key));
             options["keyed"] = json!(dice.chance(0.5));
         }
         options["ranges"] = ranges.into();
@@ -155,9 +131,7 @@ impl Requests {
         let mut options =
             self.values_option(self.sortable_field().filter(|_| self.dice.chance(0.98)));
         self.add_sizes(&mut options, most);
-        self.dice.maybe(0.2, &mut options, "min_doc_count", || {
-            self.dice.pick(&[0, 0, 2, 5])
-        });
+        self.dice.maybe(0.2, &mut options, "min_doc_count", || self.dice.pick(&[0, 0, 2, 5]));
         self.add_order(0.5, &mut options, subs);
         options
     }
@@ -174,23 +148,16 @@ impl Requests {
 
     fn significant_terms(&self, most: usize) -> Option<Value> {
         let sample = self.field(|sample| {
-            matches!(
-                sample.kind(),
-                FieldKind::Keyword | FieldKind::Long | FieldKind::Integer
-            )
+            matches!(sample.kind(), FieldKind::Keyword | FieldKind::Long | FieldKind::Integer)
         })?;
         let mut options = json!({"field": sample.name()});
         self.add_sizes(&mut options, most);
-        self.dice.maybe(0.6, &mut options, "min_doc_count", || {
-            self.dice.range(1..=2)
-        });
+        self.dice.maybe(0.6, &mut options, "min_doc_count", || self.dice.range(1..=2));
         Some(options)
     }
 
     fn add_sizes(&self, options: &mut Value, most: usize) {
-        self.dice.maybe(0.8, options, "size", || {
-            self.dice.pick(&[1, 2, 3, 7, 30, 400]).min(most)
-        });
+        self.dice.maybe(0.8, options, "size", || self.dice.pick(&[1, 2, 3, 7, 30, 400]).min(most));
         // With room for every term a target has no excuse for an approximation.
         self.dice.maybe(0.75, options, "shard_size", || 50_000);
     }
@@ -201,15 +168,8 @@ impl Requests {
         let mut paths = vec!["_key".to_owned(), "_count".to_owned()];
         for (name, sub) in subs.as_object().into_iter().flatten() {
             if sub.get("stats").is_some() {
-                paths.push(format!(
-                    "{name}.{}",
-                    dice.pick(&["count", "min", "max", "sum", "avg"])
-                ));
-            } else if METRICS
-                .iter()
-                .chain(&["filter"])
-                .any(|metric| sub.get(metric).is_some())
-            {
+                paths.push(format!("{name}.{}", dice.pick(&["count", "min", "max", "sum", "avg"])));
+            } else if METRICS.iter().chain(&["filter"]).any(|metric| sub.get(metric).is_some()) {
                 paths.extend([name.clone(), name.clone()]);
             }
         }
@@ -231,10 +191,7 @@ impl Requests {
             let (grouping, mut options) = if sample.is_date() && dice.chance(0.7) {
                 ("date_histogram", self.date_rounding(sample, most))
             } else if sample.is_number() && sample.is_within(1e15) && dice.chance(0.3) {
-                (
-                    "histogram",
-                    json!({"interval": self.interval(sample, most)}),
-                )
+                ("histogram", json!({"interval": self.interval(sample, most)}))
             } else {
                 if sample.kind() == FieldKind::Boolean {
                     key = json!(key == 1);

@@ -58,9 +58,8 @@ impl Column {
         cuts: &[u64],
     ) -> Self {
         let many = doc_count.max(2);
-        let distinct = dice
-            .pick(&[1, 2, 3, 3, 5, 8, 20, 20, 70, 300, many / 8 + 1, many, many])
-            .min(2 * many);
+        let distinct =
+            dice.pick(&[1, 2, 3, 3, 5, 8, 20, 20, 70, 300, many / 8 + 1, many, many]).min(2 * many);
         let mut definition = json!({"type": type_name});
         let pool = pool(dice, &mut definition, distinct);
         let edge = || match cuts {
@@ -100,9 +99,7 @@ impl Column {
     }
 
     pub fn type_name(&self) -> &str {
-        self.definition["type"]
-            .as_str()
-            .expect("a definition has a type")
+        self.definition["type"].as_str().expect("a definition has a type")
     }
 
     /// What the document at `position` holds under the field's name, if anything.
@@ -144,10 +141,7 @@ impl Column {
 
 /// Draws `count` values for a field, and the mapping parameters that go with them.
 fn pool(dice: &Dice, definition: &mut Value, count: usize) -> Vec<Value> {
-    let type_name = definition["type"]
-        .as_str()
-        .expect("a definition has a type")
-        .to_owned();
+    let type_name = definition["type"].as_str().expect("a definition has a type").to_owned();
     let pool = match type_name.as_str() {
         "double" | "float" => pools::floats(dice, &type_name, count),
         "date" => {
@@ -169,12 +163,7 @@ fn pool(dice: &Dice, definition: &mut Value, count: usize) -> Vec<Value> {
         }
         "ip" => pools::addresses(dice, count),
         "text" | "match_only_text" => {
-            dice.maybe(
-                0.2,
-                definition,
-                "fields",
-                || json!({"raw": {"type": "keyword"}}),
-            );
+            dice.maybe(0.2, definition, "fields", || json!({"raw": {"type": "keyword"}}));
             return pools::texts(dice, count.clamp(5, 2000));
         }
         "knn_vector" => {

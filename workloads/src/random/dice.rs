@@ -46,9 +46,7 @@ impl Dice {
 
     /// From `least` to `most` results of `make`.
     pub fn several<T>(&self, least: usize, most: usize, make: impl FnMut() -> T) -> Vec<T> {
-        std::iter::repeat_with(make)
-            .take(self.range(least..=most))
-            .collect()
+        std::iter::repeat_with(make).take(self.range(least..=most)).collect()
     }
 
     pub fn shuffle<T>(&self, items: &mut [T]) {

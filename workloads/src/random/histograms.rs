@@ -74,9 +74,7 @@ impl Requests {
     pub(super) fn auto_date_histogram(&self, most: usize) -> Option<Value> {
         let dice = &self.dice;
         let mut options = self.values_option(Some(self.field(Sample::is_date)?));
-        dice.maybe(0.85, &mut options, "buckets", || {
-            dice.pick(&[1, 2, 3, 7, 20, 100]).min(most)
-        });
+        dice.maybe(0.85, &mut options, "buckets", || dice.pick(&[1, 2, 3, 7, 20, 100]).min(most));
         dice.maybe(0.25, &mut options, "time_zone", || self.zone());
         dice.maybe(0.15, &mut options, "minimum_interval", || {
             dice.pick(&["second", "minute", "hour", "day", "month", "year"])
@@ -88,9 +86,7 @@ impl Requests {
         let (dice, sample) = (&self.dice, self.field(Sample::is_number)?);
         let interval = self.interval(sample, most);
         let mut options = json!({"interval": interval});
-        dice.maybe(0.25, &mut options, "offset", || {
-            interval * dice.pick(&[0.25, 0.5, -0.5, 1.5])
-        });
+        dice.maybe(0.25, &mut options, "offset", || interval * dice.pick(&[0.25, 0.5, -0.5, 1.5]));
         self.add_common_options(&mut options, sample, subs, |bound| json!(as_f64(bound)));
         dice.maybe(0.05, &mut options, "keyed", || true);
         Some(options)
@@ -101,9 +97,7 @@ impl Requests {
         // Neighbouring keys have to be different 64-bit floats.
         let resolution = least.abs().max(greatest.abs()) * 1e-13;
         let least = self.least_interval(sample, most).max(resolution);
-        let mut interval = self
-            .dice
-            .pick(&[0.1, 0.25, 0.5, 1.0, 1.0, 2.0, 3.0, 5.0, 64.0]);
+        let mut interval = self.dice.pick(&[0.1, 0.25, 0.5, 1.0, 1.0, 2.0, 3.0, 5.0, 64.0]);
         while interval < least {
             interval *= 10.0;
         }
@@ -130,12 +124,7 @@ impl Requests {
         write: impl Fn(&Scalar) -> Value,
     ) {
         let dice = &self.dice;
-        for (key, value) in self
-            .values_option(Some(sample))
-            .as_object()
-            .into_iter()
-            .flatten()
-        {
+        for (key, value) in self.values_option(Some(sample)).as_object().into_iter().flatten() {
             options[key] = value.clone();
         }
         dice.maybe(0.3, options, "min_doc_count", || dice.pick(&[0, 1, 1, 2]));

@@ -49,9 +49,7 @@ impl RandomIndex {
             2..35 => dice.range(2..=30),
             35..60 => dice.range(30..=400),
             _ => {
-                let fitting = EDGES
-                    .partition_point(|&edge| edge < profile.max_docs)
-                    .max(1);
+                let fitting = EDGES.partition_point(|&edge| edge < profile.max_docs).max(1);
                 let edge = dice.pick(&EDGES[..fitting]);
                 edge + dice.pick(&[0, 1, 2, edge / 16, dice.range(0..2 * edge)]) - 1
             }
@@ -82,42 +80,27 @@ impl RandomIndex {
 
         let shards = match dice.chance(0.55) {
             true => 1,
-            false => dice
-                .pick(&[2, 3, dice.range(1..=profile.max_shards)])
-                .min(profile.max_shards),
+            false => dice.pick(&[2, 3, dice.range(1..=profile.max_shards)]).min(profile.max_shards),
         };
         let mut settings = json!({"index.number_of_shards": shards});
-        let sortable = Vec::from_iter(
-            columns
-                .iter()
-                .filter(|column| can_sort_index(column, profile)),
-        );
+        let sortable =
+            Vec::from_iter(columns.iter().filter(|column| can_sort_index(column, profile)));
         if !sortable.is_empty() && dice.chance(0.35) {
             add_index_sort(&dice, &mut settings, sortable.clone());
         }
         if !sortable.is_empty() && !profile.portable && dice.chance(0.1) {
             layout.route_by = Some(dice.pick(&sortable).name.clone());
         }
-        let properties: Map<_, _> = columns
-            .into_iter()
-            .map(|column| (column.name, column.definition))
-            .collect();
+        let properties: Map<_, _> =
+            columns.into_iter().map(|column| (column.name, column.definition)).collect();
         let index_body =
             json!({"settings": settings, "mappings": {"dynamic": false, "properties": properties}});
-        Self {
-            index_body,
-            docs,
-            layout,
-        }
+        Self { index_body, docs, layout }
     }
 
     pub fn dataset(&self) -> Result<Dataset, DatasetError> {
         let sources: Vec<String> = self.docs.iter().map(Value::to_string).collect();
-        Dataset::new(
-            self.index_body.clone(),
-            self.layout.clone(),
-            Arc::new(sources),
-        )
+        Dataset::new(self.index_body.clone(), self.layout.clone(), Arc::new(sources))
     }
 }
 
@@ -137,7 +120,5 @@ fn add_index_sort(dice: &Dice, settings: &mut Value, mut columns: Vec<&Column>) 
         |choices: [&'static str; 2]| Vec::from_iter(columns.iter().map(|_| dice.pick(&choices)));
     dice.maybe(0.8, settings, "index.sort.order", || each(["asc", "desc"]));
     dice.maybe(0.25, settings, "index.sort.mode", || each(["min", "max"]));
-    dice.maybe(0.3, settings, "index.sort.missing", || {
-        each(["_first", "_last"])
-    });
+    dice.maybe(0.3, settings, "index.sort.missing", || each(["_first", "_last"]));
 }

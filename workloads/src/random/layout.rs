@@ -23,16 +23,12 @@ pub fn cuts(dice: &Dice, profile: &Profile, doc_count: usize) -> Layout {
                 (1, doc_count.saturating_sub(edge)),
             ])
         };
-        let inside = dice
-            .several(0, most, position)
-            .into_iter()
-            .filter(|at| (1..doc_count).contains(at));
+        let inside =
+            dice.several(0, most, position).into_iter().filter(|at| (1..doc_count).contains(at));
         Vec::from_iter(BTreeSet::from_iter(inside.map(|at| at as u64)))
     };
-    let mut layout = Layout {
-        flush_after: positions(dice.pick(&[0, 2, 3, 7])),
-        ..Layout::default()
-    };
+    let mut layout =
+        Layout { flush_after: positions(dice.pick(&[0, 2, 3, 7])), ..Layout::default() };
     if dice.chance(0.15) {
         layout.merge = MergePolicy::Force;
     }
@@ -46,9 +42,7 @@ pub fn cuts(dice: &Dice, profile: &Profile, doc_count: usize) -> Layout {
             layout.split_every = pieces(dice.range(2..=4));
         }
         if dice.chance(0.15) {
-            layout.merge = MergePolicy::Log {
-                factor: dice.range(2..=3),
-            };
+            layout.merge = MergePolicy::Log { factor: dice.range(2..=3) };
         }
     }
     layout
@@ -67,10 +61,7 @@ pub fn add_changes(
     }
     let any = || dice.range(0..docs.len());
     if dice.chance(0.15) {
-        let update = || Update {
-            id: any().to_string(),
-            source: document(any()),
-        };
+        let update = || Update { id: any().to_string(), source: document(any()) };
         layout.update = dice.several(1, 2 + docs.len().min(2000) / 10, update);
     }
     if !dice.chance(0.35) {
@@ -102,7 +93,5 @@ pub fn add_changes(
 /// Close enough to the sort order to aim with.
 fn compare(left: &Value, right: &Value) -> std::cmp::Ordering {
     let number = |value: &Value| value.as_f64().unwrap_or(0.0);
-    number(left)
-        .total_cmp(&number(right))
-        .then(left.as_str().cmp(&right.as_str()))
+    number(left).total_cmp(&number(right)).then(left.as_str().cmp(&right.as_str()))
 }

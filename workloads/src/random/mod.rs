@@ -44,19 +44,11 @@ pub struct Profile {
 
 impl Profile {
     pub const fn portable() -> Self {
-        Self {
-            max_docs: 35_000,
-            max_shards: 4,
-            portable: true,
-        }
+        Self { max_docs: 35_000, max_shards: 4, portable: true }
     }
 
     pub const fn full() -> Self {
-        Self {
-            max_docs: 35_000,
-            max_shards: 16,
-            portable: false,
-        }
+        Self { max_docs: 35_000, max_shards: 16, portable: false }
     }
 }
 
@@ -70,10 +62,7 @@ mod tests {
     use super::*;
 
     fn small(profile: Profile) -> Profile {
-        Profile {
-            max_docs: 200,
-            ..profile
-        }
+        Profile { max_docs: 200, ..profile }
     }
 
     fn draw(
@@ -82,9 +71,7 @@ mod tests {
         count: usize,
     ) -> (RandomIndex, Vec<tiebreak_model::Search>) {
         let index = RandomIndex::generate(seed, &profile);
-        let dataset = index
-            .dataset()
-            .unwrap_or_else(|error| panic!("seed {seed}: {error}"));
+        let dataset = index.dataset().unwrap_or_else(|error| panic!("seed {seed}: {error}"));
         let mut requests = Requests::new(&dataset, seed, &profile).unwrap();
         (index, (0..count).map(|_| requests.draw()).collect())
     }
@@ -99,10 +86,9 @@ mod tests {
     #[test]
     fn every_request_is_valid() {
         let mut refusals = BTreeMap::new();
-        for (profile, rules) in [
-            (Profile::portable(), Rules::OpenSearch),
-            (Profile::full(), Rules::Reference),
-        ] {
+        for (profile, rules) in
+            [(Profile::portable(), Rules::OpenSearch), (Profile::full(), Rules::Reference)]
+        {
             for seed in 0..150 {
                 let (index, searches) = draw(seed, small(profile), 100);
                 let mapping = index.dataset().unwrap().mapping;
@@ -114,10 +100,7 @@ mod tests {
             }
         }
         let shown = Vec::from_iter(
-            refusals
-                .iter()
-                .take(30)
-                .map(|(error, body)| format!("{error}: {body}")),
+            refusals.iter().take(30).map(|(error, body)| format!("{error}: {body}")),
         );
         assert!(shown.is_empty(), "{}", shown.join("\n"));
     }
@@ -148,11 +131,7 @@ mod tests {
             offset extended_bounds hard_bounds auto_date_histogram minimum_interval histogram date_range
             multi_terms composite missing_bucket after significant_terms filter filters other_bucket
             cardinality min max sum avg stats value_count min_doc_count order keyed";
-        let absent = Vec::from_iter(
-            language
-                .split_whitespace()
-                .filter(|key| !keys.contains(*key)),
-        );
+        let absent = Vec::from_iter(language.split_whitespace().filter(|key| !keys.contains(*key)));
         assert!(absent.is_empty(), "never drawn: {absent:?}");
     }
 }

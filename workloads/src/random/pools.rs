@@ -14,20 +14,8 @@ const WORDS: [&str; 20] = [
 ];
 
 /// UTF-8 and UTF-16 disagree on the order of the last two.
-const ODD_KEYWORDS: [&str; 12] = [
-    "",
-    " ",
-    "0",
-    "10",
-    "9",
-    "A",
-    "a",
-    "a b",
-    "a*",
-    "é",
-    "\u{ff5e}",
-    "\u{1f600}",
-];
+const ODD_KEYWORDS: [&str; 12] =
+    ["", " ", "0", "10", "9", "A", "a", "a b", "a*", "é", "\u{ff5e}", "\u{1f600}"];
 
 /// Instants around which dates are drawn: 1970, a leap day, the turn of a year, and changes of
 /// the clocks in the zones that requests use.
@@ -73,10 +61,8 @@ pub fn floats(dice: &Dice, type_name: &str, count: usize) -> Vec<Value> {
     let start = dice.pick(&[0, 1, -(count as i64) / 2, -(count as i64) / 2, 16_777_214]);
     let mut numbers =
         Vec::from_iter((start..start + count as i64).map(|step| step as f64 / divisor));
-    if let Some(zero) = numbers
-        .iter()
-        .position(|number| *number == 0.0)
-        .filter(|_| dice.chance(0.3))
+    if let Some(zero) =
+        numbers.iter().position(|number| *number == 0.0).filter(|_| dice.chance(0.3))
     {
         numbers.insert(zero, -0.0);
     }
@@ -97,48 +83,21 @@ fn add_extremes<T>(dice: &Dice, numbers: &mut Vec<T>, least: T, most: T) {
 }
 
 pub fn dates(dice: &Dice, format: &DateFormat, count: usize) -> Vec<Value> {
-    let anchor = DateFormat::default()
-        .parse(dice.pick(&ANCHORS))
-        .expect("anchors are ISO dates");
-    let step = dice.pick(&[
-        1,
-        250,
-        1000,
-        1000,
-        60_000,
-        17 * 60_000,
-        HOUR,
-        HOUR,
-        7 * HOUR,
-        DAY,
-        45 * DAY,
-    ]);
+    let anchor = DateFormat::default().parse(dice.pick(&ANCHORS)).expect("anchors are ISO dates");
+    let step =
+        dice.pick(&[1, 250, 1000, 1000, 60_000, 17 * 60_000, HOUR, HOUR, 7 * HOUR, DAY, 45 * DAY]);
     // Twenty years in all, at most.
     let step = step.min(7300 * DAY / count as i64);
     let start = anchor - step * dice.pick(&[0, count as i64 / 2]);
     let is_on_the_beat = dice.chance(0.5);
     let as_numbers = dice.chance(0.4);
-    let instant = |at: i64| {
-        start
-            + at * step
-            + if is_on_the_beat {
-                0
-            } else {
-                dice.range(0..step)
-            }
-    };
-    (0..count as i64)
-        .map(|at| write_date(format, instant(at), as_numbers))
-        .collect()
+    let instant =
+        |at: i64| start + at * step + if is_on_the_beat { 0 } else { dice.range(0..step) };
+    (0..count as i64).map(|at| write_date(format, instant(at), as_numbers)).collect()
 }
 
 pub fn keywords(dice: &Dice, count: usize) -> Vec<Value> {
-    let prefix = dice.pick(&[
-        "",
-        "k",
-        "/var/log/",
-        "a shared prefix longer than a machine word ",
-    ]);
+    let prefix = dice.pick(&["", "k", "/var/log/", "a shared prefix longer than a machine word "]);
     let mut keywords = Vec::from_iter((0..count).map(|at| format!("{prefix}{at}")));
     if dice.chance(0.4) {
         keywords
@@ -156,10 +115,7 @@ pub fn addresses(dice: &Dice, count: usize) -> Vec<Value> {
     let step = dice.pick(&[1, 251]);
     let mut addresses = Vec::from_iter((0..count as u128).map(|at| start + at * step));
     add_extremes(dice, &mut addresses, 1, u128::MAX);
-    addresses
-        .into_iter()
-        .map(|bits| json!(Scalar::Ip(bits).to_string()))
-        .collect()
+    addresses.into_iter().map(|bits| json!(Scalar::Ip(bits).to_string())).collect()
 }
 
 pub fn texts(dice: &Dice, count: usize) -> Vec<Value> {
@@ -167,9 +123,7 @@ pub fn texts(dice: &Dice, count: usize) -> Vec<Value> {
     // Lengths above 40 are stored inexactly.
     let longest = dice.pick(&[1, 4, 4, 12, 70]);
     let word = || WORDS[dice.range(0..vocabulary).min(dice.range(0..vocabulary + 4))];
-    (0..count)
-        .map(|_| json!(dice.several(0, longest, word).join(" ")))
-        .collect()
+    (0..count).map(|_| json!(dice.several(0, longest, word).join(" "))).collect()
 }
 
 /// Small whole components make scores tie.

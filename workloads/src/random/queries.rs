@@ -34,11 +34,8 @@ impl Requests {
 
     /// A query whose scores differ between documents, if the fields allow.
     pub(super) fn scored_query(&self) -> Value {
-        let clause = || {
-            self.full_text()
-                .filter(|_| self.dice.chance(0.8))
-                .unwrap_or_else(|| self.query(1))
-        };
+        let clause =
+            || self.full_text().filter(|_| self.dice.chance(0.8)).unwrap_or_else(|| self.query(1));
         match self.dice.range(0..6) {
             2 => json!({"dis_max": {"queries": self.dice.several(1, 3, clause)}}),
             0 => {
@@ -54,20 +51,15 @@ impl Requests {
     fn boolean(&self, depth: usize) -> Value {
         let dice = &self.dice;
         let mut clauses = json!({});
-        for (probability, occur, most) in [
-            (0.35, "must", 2),
-            (0.4, "filter", 2),
-            (0.4, "should", 4),
-            (0.3, "must_not", 2),
-        ] {
+        for (probability, occur, most) in
+            [(0.35, "must", 2), (0.4, "filter", 2), (0.4, "should", 4), (0.3, "must_not", 2)]
+        {
             dice.maybe(probability, &mut clauses, occur, || {
                 dice.several(1, most, || self.query(depth))
             });
         }
         if clauses.get("should").is_some() {
-            dice.maybe(0.3, &mut clauses, "minimum_should_match", || {
-                self.minimum_should_match()
-            });
+            dice.maybe(0.3, &mut clauses, "minimum_should_match", || self.minimum_should_match());
         }
         json!({"bool": self.boosted(clauses)})
     }
@@ -91,9 +83,7 @@ impl Requests {
 
     /// The boosts multiply exactly, in any order.
     fn boosted(&self, mut options: Value) -> Value {
-        self.dice.maybe(0.1, &mut options, "boost", || {
-            self.dice.pick(&[0.5, 1.5, 2.0, 3.0, 10.0])
-        });
+        self.dice.maybe(0.1, &mut options, "boost", || self.dice.pick(&[0.5, 1.5, 2.0, 3.0, 10.0]));
         options
     }
 
@@ -104,11 +94,8 @@ impl Requests {
         let mut format = sample.field.date_format.clone();
         if with_math {
             dice.maybe(0.5, &mut options, "time_zone", || self.zone());
-            let name = dice.pick(&[
-                "strict_date_optional_time",
-                "yyyy-MM-dd",
-                "yyyy-MM-dd'T'HH:mm",
-            ]);
+            let name =
+                dice.pick(&["strict_date_optional_time", "yyyy-MM-dd", "yyyy-MM-dd'T'HH:mm"]);
             options["format"] = json!(name);
             format = DateFormat::new(name).expect("the formats are valid");
         }
@@ -141,19 +128,14 @@ impl Requests {
         let sample = self.searchable_field()?;
         let value = match sample.kind() {
             FieldKind::Ip if self.dice.chance(0.3) => {
-                json!(
-                    self.dice
-                        .pick(&["10.0.0.0/24", "10.0.0.0/8", "0.0.0.0/0", "2001:db8::/120"])
-                )
+                json!(self.dice.pick(&["10.0.0.0/24", "10.0.0.0/8", "0.0.0.0/0", "2001:db8::/120"]))
             }
             _ => self.term_value(sample),
         };
-        Some(
-            match sample.kind().is_sortable() && self.dice.chance(0.15) {
-                true => json!({"match": {sample.name(): value}}),
-                false => json!({"term": {sample.name(): self.boosted(json!({"value": value}))}}),
-            },
-        )
+        Some(match sample.kind().is_sortable() && self.dice.chance(0.15) {
+            true => json!({"match": {sample.name(): value}}),
+            false => json!({"term": {sample.name(): self.boosted(json!({"value": value}))}}),
+        })
     }
 
     fn term_value(&self, sample: &Sample) -> Value {
@@ -165,18 +147,13 @@ impl Requests {
 
     fn terms(&self) -> Option<Value> {
         let sample = self.searchable_field()?;
-        let values = self
-            .dice
-            .several(0, self.dice.pick(&[3, 3, 20]), || self.term_value(sample));
+        let values = self.dice.several(0, self.dice.pick(&[3, 3, 20]), || self.term_value(sample));
         Some(json!({"terms": self.boosted(json!({sample.name(): values}))}))
     }
 
     fn exists(&self) -> Option<Value> {
-        let name = if self.dice.chance(0.05) {
-            "unmapped"
-        } else {
-            self.searchable_field()?.name()
-        };
+        let name =
+            if self.dice.chance(0.05) { "unmapped" } else { self.searchable_field()?.name() };
         Some(json!({"exists": {"field": name}}))
     }
 
@@ -220,9 +197,7 @@ impl Requests {
                 json!({"match_phrase": {sample.name(): self.boosted(json!({"query": phrase}))}}),
             );
         }
-        let words = dice
-            .several(1, 4, || self.words(sample, 1).remove(0))
-            .join(" ");
+        let words = dice.several(1, 4, || self.words(sample, 1).remove(0)).join(" ");
         let mut options = self.boosted(json!({"query": words}));
         if dice.chance(0.2) {
             options["operator"] = json!("and");
@@ -236,9 +211,7 @@ impl Requests {
             options["query"] = json!(words.split(' ').map(quote).collect::<Vec<_>>().join(" "));
             return Some(json!({"query_string": options}));
         } else {
-            dice.maybe(0.15, &mut options, "minimum_should_match", || {
-                self.minimum_should_match()
-            });
+            dice.maybe(0.15, &mut options, "minimum_should_match", || self.minimum_should_match());
         }
         Some(json!({"match": {sample.name(): options}}))
     }
@@ -274,37 +247,23 @@ impl Requests {
     fn string_clause(&self) -> Option<String> {
         let dice = &self.dice;
         let is_plain = |name: &str| {
-            name.chars()
-                .all(|character| character.is_alphanumeric() || "@._".contains(character))
+            name.chars().all(|character| character.is_alphanumeric() || "@._".contains(character))
         };
         let sample = self.field(|sample| {
             is_plain(sample.name()) && (sample.kind().is_sortable() || sample.kind().is_text())
         })?;
-        let quoted = |value: Value| {
-            quote(
-                &value
-                    .as_str()
-                    .map_or_else(|| value.to_string(), str::to_owned),
-            )
-        };
+        let quoted =
+            |value: Value| quote(&value.as_str().map_or_else(|| value.to_string(), str::to_owned));
         let condition = if dice.chance(0.1) {
             "*".to_owned()
         } else if sample.kind().is_text() {
             quote(&self.words(sample, dice.range(1..=2)).join(" "))
         } else if (sample.is_number() || sample.is_date()) && dice.chance(0.6) {
             let bound = |value| {
-                if dice.chance(0.2) {
-                    "*".to_owned()
-                } else {
-                    quoted(self.write(sample, &value))
-                }
+                if dice.chance(0.2) { "*".to_owned() } else { quoted(self.write(sample, &value)) }
             };
             let [lower, upper] = self.value_pair(sample).map(bound);
-            format!(
-                "{}{lower} TO {upper}{}",
-                dice.pick(&['[', '{']),
-                dice.pick(&[']', '}'])
-            )
+            format!("{}{lower} TO {upper}{}", dice.pick(&['[', '{']), dice.pick(&[']', '}']))
         } else {
             quoted(self.any_value(sample))
         };

@@ -50,24 +50,15 @@ impl Requests {
     pub fn draw_hits(&mut self) -> Search {
         self.refocus();
         let is_quickwit = !self.profile.portable && self.dice.chance(0.2);
-        self.finish(if is_quickwit {
-            self.quickwit_body()
-        } else {
-            self.hits_body()
-        })
+        self.finish(if is_quickwit { self.quickwit_body() } else { self.hits_body() })
     }
 
     /// A request for aggregations, now and then with hits.
     pub fn draw_aggregations(&mut self) -> Search {
         self.refocus();
-        let mut body = if self.dice.chance(0.15) {
-            self.hits_body()
-        } else {
-            json!({"size": 0})
-        };
+        let mut body = if self.dice.chance(0.15) { self.hits_body() } else { json!({"size": 0}) };
         self.dice.maybe(0.6, &mut body, "query", || self.query(2));
-        self.dice
-            .maybe(0.2, &mut body, "track_total_hits", || self.dice.chance(0.5));
+        self.dice.maybe(0.2, &mut body, "track_total_hits", || self.dice.chance(0.5));
         body["aggs"] = self.aggregations();
         self.finish(body)
     }
@@ -97,12 +88,8 @@ impl Requests {
     /// The request for the page after `response`, which is the printed answer to `search`.
     pub fn follow(&mut self, search: &Search, response: &Value) -> Option<Search> {
         let mut next = search.clone();
-        let mut aggregations = next
-            .body
-            .get_mut("aggs")
-            .and_then(Value::as_object_mut)
-            .into_iter()
-            .flatten();
+        let mut aggregations =
+            next.body.get_mut("aggs").and_then(Value::as_object_mut).into_iter().flatten();
         if let Some((name, aggregation)) =
             aggregations.find(|(_, aggregation)| aggregation.get("composite").is_some())
         {
@@ -148,19 +135,14 @@ impl Requests {
             .filter(|_| self.dice.chance(0.4));
         let is_leading = |sample: &Sample| self.mapping.field_id(sample.name()) == leading;
         let any = self.dice.range(0..self.samples.len().max(1));
-        self.focus
-            .set(self.samples.iter().position(is_leading).unwrap_or(any));
+        self.focus.set(self.samples.iter().position(is_leading).unwrap_or(any));
     }
 
     fn finish(&self, body: Value) -> Search {
         let mut search = Search::new(body);
         if self.mapping.shards > 1 && self.dice.chance(0.3) {
-            let search_type = self
-                .dice
-                .pick(&["dfs_query_then_fetch", "query_then_fetch"]);
-            search
-                .params
-                .insert("search_type".into(), search_type.into());
+            let search_type = self.dice.pick(&["dfs_query_then_fetch", "query_then_fetch"]);
+            search.params.insert("search_type".into(), search_type.into());
         }
         search
     }

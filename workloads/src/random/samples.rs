@@ -20,18 +20,11 @@ pub struct Sample {
 impl Sample {
     /// One for each field that requests can use.
     pub fn all(dataset: &Dataset) -> Result<Vec<Self>, DatasetError> {
-        let empty = |field: &Field| Self {
-            field: field.clone(),
-            values: Vec::new(),
-            has_arrays: false,
-        };
+        let empty =
+            |field: &Field| Self { field: field.clone(), values: Vec::new(), has_arrays: false };
         let mut samples: Vec<Self> = dataset.mapping.fields.iter().map(empty).collect();
         let writes = dataset.write_count();
-        let (runs, run_docs) = if writes <= READ_WHOLE {
-            (1, writes)
-        } else {
-            (RUNS, RUN_DOCS)
-        };
+        let (runs, run_docs) = if writes <= READ_WHOLE { (1, writes) } else { (RUNS, RUN_DOCS) };
         let mut document = Document::default();
         for run in 0..runs {
             let start = (writes - run_docs) * run / (RUNS - 1);
@@ -41,9 +34,7 @@ impl Sample {
                 for of_field in document.values.chunk_by(|left, right| left.0 == right.0) {
                     let sample = &mut samples[of_field[0].0];
                     sample.has_arrays |= of_field.len() > 1;
-                    sample
-                        .values
-                        .extend(of_field.iter().map(|(_, value)| value.clone()));
+                    sample.values.extend(of_field.iter().map(|(_, value)| value.clone()));
                 }
                 Ok(())
             })?;
@@ -53,9 +44,7 @@ impl Sample {
                 && field.indexed
                 && (field.doc_values || !field.kind.is_sortable())
         });
-        samples
-            .iter_mut()
-            .for_each(|sample| sample.values.sort_by(compare));
+        samples.iter_mut().for_each(|sample| sample.values.sort_by(compare));
         Ok(samples)
     }
 
@@ -70,10 +59,7 @@ impl Sample {
     /// A number, and not a date or a boolean.
     pub fn is_number(&self) -> bool {
         self.is_float()
-            || matches!(
-                self.kind(),
-                FieldKind::Long | FieldKind::Integer | FieldKind::UnsignedLong
-            )
+            || matches!(self.kind(), FieldKind::Long | FieldKind::Integer | FieldKind::UnsignedLong)
     }
 
     pub fn is_float(&self) -> bool {
@@ -86,10 +72,7 @@ impl Sample {
 
     /// The least and the greatest number seen, or zeros.
     pub fn extent(&self) -> (f64, f64) {
-        (
-            self.values.first().map_or(0.0, as_f64),
-            self.values.last().map_or(0.0, as_f64),
-        )
+        (self.values.first().map_or(0.0, as_f64), self.values.last().map_or(0.0, as_f64))
     }
 
     /// Whether every number seen is nearer to zero than `limit`.

@@ -17,11 +17,7 @@ impl Requests {
     pub(super) fn hits_body(&self) -> Value {
         let dice = &self.dice;
         let mut body = json!({});
-        let keys = if dice.chance(0.82) {
-            self.sort_keys()
-        } else {
-            Vec::new()
-        };
+        let keys = if dice.chance(0.82) { self.sort_keys() } else { Vec::new() };
         let is_by_score =
             keys.is_empty() || keys.iter().any(|key| key.written.get("_score").is_some());
         match is_by_score {
@@ -30,9 +26,8 @@ impl Requests {
         }
         dice.maybe(0.85, &mut body, "size", || self.page_size());
         // OpenSearch takes a sort on `_score` alone for no sort, and then refuses a cursor.
-        let is_sorted = keys
-            .iter()
-            .any(|key| !self.profile.portable || key.written["_score"] != "desc");
+        let is_sorted =
+            keys.iter().any(|key| !self.profile.portable || key.written["_score"] != "desc");
         let has_cursor = is_sorted && dice.chance(0.2);
         if has_cursor {
             body["search_after"] = keys.iter().map(|key| key.cursor.clone()).collect();
@@ -64,17 +59,11 @@ impl Requests {
 
     pub(super) fn quickwit_body(&self) -> Value {
         let dice = &self.dice;
-        let query = if dice.chance(0.4) {
-            "*".to_owned()
-        } else {
-            self.query_string()
-        };
+        let query = if dice.chance(0.4) { "*".to_owned() } else { self.query_string() };
         let mut body = json!({"query": query});
         let key = || {
-            let name = self
-                .sortable_field()
-                .filter(|_| dice.chance(0.9))
-                .map_or("_score", Sample::name);
+            let name =
+                self.sortable_field().filter(|_| dice.chance(0.9)).map_or("_score", Sample::name);
             format!("{}{name}", dice.pick(&["", "-"]))
         };
         dice.maybe(0.7, &mut body, "sort_by", || {
@@ -119,9 +108,7 @@ impl Requests {
             let is_reversed = dice.chance(0.4);
             let prefix = &index_sort[..dice.range(1..=index_sort.len())];
             let mut keys = Vec::from_iter(
-                prefix
-                    .iter()
-                    .filter_map(|key| self.index_sort_key(key, is_reversed)),
+                prefix.iter().filter_map(|key| self.index_sort_key(key, is_reversed)),
             );
             keys.extend(dice.chance(0.15).then(|| self.sort_key()));
             return keys;
@@ -137,16 +124,17 @@ impl Requests {
         let mut options =
             json!({"order": if (key.order == Order::Asc) != is_reversed { "asc" } else { "desc" }});
         self.dice.maybe(0.75, &mut options, "mode", || {
-            if key.mode == SortMode::Min {
-                "min"
-            } else {
-                "max"
-            }
+            if key.mode == SortMode::Min { "min" } else { "max" }
         });
         let is_first = (key.missing == Missing::First) != is_reversed;
-        self.dice.maybe(0.75, &mut options, "missing", || {
-            if is_first { "_first" } else { "_last" }
-        });
+        self.dice.maybe(
+            0.75,
+            &mut options,
+            "missing",
+            || {
+                if is_first { "_first" } else { "_last" }
+            },
+        );
         Some(self.field_key(sample, options))
     }
 
@@ -156,10 +144,7 @@ impl Requests {
         let Some(sample) = self.sortable_field().filter(|_| dice.chance(0.9)) else {
             if dice.chance(0.1) {
                 options["unmapped_type"] = json!("long");
-                return Key {
-                    written: json!({"unmapped": options}),
-                    cursor: json!(0),
-                };
+                return Key { written: json!({"unmapped": options}), cursor: json!(0) };
             }
             let order = dice.pick(&["desc", "desc", "asc"]);
             return Key {
@@ -168,17 +153,10 @@ impl Requests {
             };
         };
         let modes = ["min", "max", "sum", "avg", "median"];
-        let modes = if self.can_add(sample) {
-            &modes[..]
-        } else {
-            &modes[..2]
-        };
-        dice.maybe(
-            if sample.has_arrays { 0.6 } else { 0.1 },
-            &mut options,
-            "mode",
-            || dice.pick(modes),
-        );
+        let modes = if self.can_add(sample) { &modes[..] } else { &modes[..2] };
+        dice.maybe(if sample.has_arrays { 0.6 } else { 0.1 }, &mut options, "mode", || {
+            dice.pick(modes)
+        });
         dice.maybe(0.35, &mut options, "missing", || {
             let can_stand_in = sample.is_number()
                 || sample.kind() == FieldKind::Keyword
@@ -194,28 +172,20 @@ impl Requests {
     /// OpenSearch does not say what becomes of a sum that is too large for the field's type,
     /// or what sign a sum of `-0.0` has.
     fn can_add(&self, sample: &Sample) -> bool {
-        let limit = if sample.kind() == FieldKind::Integer {
-            1e8
-        } else {
-            1e15
-        };
+        let limit = if sample.kind() == FieldKind::Integer { 1e8 } else { 1e15 };
         (sample.is_number() || sample.is_date())
             && (!self.profile.portable || sample.is_within(limit) && !sample.has_negative_zero())
     }
 
     fn field_key(&self, sample: &Sample, options: Value) -> Key {
-        let has_stand_in = options
-            .get("missing")
-            .is_some_and(|missing| missing != "_first" && missing != "_last");
+        let has_stand_in =
+            options.get("missing").is_some_and(|missing| missing != "_first" && missing != "_last");
         let prints_null =
             !self.profile.portable || matches!(sample.kind(), FieldKind::Keyword | FieldKind::Ip);
         let cursor = match prints_null && !has_stand_in && self.dice.chance(0.1) {
             true => Value::Null,
             false => write_raw(&self.value(sample)),
         };
-        Key {
-            written: json!({sample.name(): options}),
-            cursor,
-        }
+        Key { written: json!({sample.name(): options}), cursor }
     }
 }

@@ -39,10 +39,8 @@ impl Requests {
                 _ => Scalar::Int(1),
             };
         };
-        sample.values[self
-            .dice
-            .weighted(&[(1, 0), (1, last), (6, self.dice.range(0..=last))])]
-        .clone()
+        sample.values[self.dice.weighted(&[(1, 0), (1, last), (6, self.dice.range(0..=last))])]
+            .clone()
     }
 
     /// A value of the field's type: one that it holds, a neighbour of one, or a far one.
@@ -83,11 +81,8 @@ impl Requests {
                     0.0,
                     -0.0,
                 ]);
-                let near = if sample.kind() == FieldKind::Float {
-                    f64::from(near as f32)
-                } else {
-                    near
-                };
+                let near =
+                    if sample.kind() == FieldKind::Float { f64::from(near as f32) } else { near };
                 Scalar::Float(if near.is_finite() { near } else { number })
             }
             Scalar::Text(mut text) => {
@@ -114,11 +109,9 @@ impl Requests {
     pub(super) fn write(&self, sample: &Sample, value: &Scalar) -> Value {
         match *value {
             Scalar::Int(flag) if sample.kind() == FieldKind::Boolean => json!(flag == 1),
-            Scalar::Int(millis) if sample.is_date() => write_date(
-                &sample.field.date_format,
-                millis as i64,
-                self.dice.chance(0.3),
-            ),
+            Scalar::Int(millis) if sample.is_date() => {
+                write_date(&sample.field.date_format, millis as i64, self.dice.chance(0.3))
+            }
             // The shortest decimal that rounds to the same 32 bits, as a user would write it.
             Scalar::Float(number) if sample.kind() == FieldKind::Float => {
                 json!((number as f32).to_string().parse().unwrap_or(number))
@@ -186,10 +179,6 @@ pub fn write_date(format: &DateFormat, millis: i64, prefer_number: bool) -> Valu
         return json!(millis);
     }
     let is_in_seconds = format.as_str().starts_with("epoch_second");
-    let millis = if is_in_seconds {
-        millis - millis.rem_euclid(1000)
-    } else {
-        millis
-    };
+    let millis = if is_in_seconds { millis - millis.rem_euclid(1000) } else { millis };
     json!(format.print(millis, &TimeZone::UTC))
 }

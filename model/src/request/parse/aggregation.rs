@@ -30,10 +30,7 @@ pub(super) struct Place {
 }
 
 impl Place {
-    pub const TOP: Self = Self {
-        depth: 0,
-        in_buckets: false,
-    };
+    pub const TOP: Self = Self { depth: 0, in_buckets: false };
 }
 
 /// The field of an aggregation, with what its options say about reading and printing values.
@@ -72,9 +69,7 @@ impl<'a> Parser<'a> {
             (short, long) => short.or(long),
         };
         let entries = named.iter().flat_map(|named| named.entries);
-        entries
-            .map(|(name, body)| self.aggregation(Object::new(name, body)?, place))
-            .collect()
+        entries.map(|(name, body)| self.aggregation(Object::new(name, body)?, place)).collect()
     }
 
     fn aggregation(&self, body: Object, place: Place) -> Result<Aggregation> {
@@ -82,17 +77,13 @@ impl<'a> Parser<'a> {
         self.aggregations.update(|count| count + 1);
         at_most(self.aggregations.get(), MAX_PARTS, "aggregations")?;
         if name.is_empty() || name.contains(['[', ']', '>']) {
-            return Err(invalid!(
-                "aggregation name `{name}` is empty or has `[`, `]` or `>`"
-            ));
+            return Err(invalid!("aggregation name `{name}` is empty or has `[`, `]` or `>`"));
         }
         if body.get("meta").is_some() {
             return Err(unsupported!("`meta` in aggregation `{name}`"));
         }
-        let mut types = body
-            .entries
-            .iter()
-            .filter(|(key, _)| *key != "aggs" && *key != "aggregations");
+        let mut types =
+            body.entries.iter().filter(|(key, _)| *key != "aggs" && *key != "aggregations");
         let (Some((type_name, options)), None) = (types.next(), types.next()) else {
             return Err(invalid!("aggregation `{name}` must have exactly one type"));
         };
@@ -101,10 +92,7 @@ impl<'a> Parser<'a> {
         let subs = self.aggregations(body, Place { depth, in_buckets })?;
         let object = Object::new(type_name, options)?;
         let (kind, display) = match type_name.as_str() {
-            "filter" => (
-                AggregationKind::Filter(self.query(options, depth)?),
-                Display::default(),
-            ),
+            "filter" => (AggregationKind::Filter(self.query(options, depth)?), Display::default()),
             "filters" => self.filters(object, depth)?,
             "date_histogram" => self.date_histogram(object, &subs)?,
             "auto_date_histogram" => self.auto_date_histogram(object)?,
@@ -119,19 +107,12 @@ impl<'a> Parser<'a> {
             _ => {
                 let metric = self.metric(object)?;
                 if !subs.is_empty() {
-                    return Err(invalid!(
-                        "`{name}` is a metric and cannot have sub-aggregations"
-                    ));
+                    return Err(invalid!("`{name}` is a metric and cannot have sub-aggregations"));
                 }
                 metric
             }
         };
-        Ok(Aggregation {
-            name: name.to_owned(),
-            kind,
-            subs,
-            display,
-        })
+        Ok(Aggregation { name: name.to_owned(), kind, subs, display })
     }
 
     fn metric(&self, options: Object) -> Result<Parsed> {
@@ -144,10 +125,8 @@ impl<'a> Parser<'a> {
             "value_count" | "cardinality" => return Ok((self.count(options)?, Display::default())),
             other => return Err(unknown("aggregation", other, OTHER_AGGREGATIONS)),
         };
-        let source = self.source(
-            options.allow("field missing format", SCRIPTED)?,
-            Takes::Numbers,
-        )?;
+        let source =
+            self.source(options.allow("field missing format", SCRIPTED)?, Takes::Numbers)?;
         let display = source.display(options)?;
         Ok((AggregationKind::Metric(metric, source.values), display))
     }
@@ -158,17 +137,10 @@ impl<'a> Parser<'a> {
             return Ok(AggregationKind::ValueCount(source.values));
         }
         options.allow("field missing precision_threshold execution_hint", SCRIPTED)?;
-        if options
-            .count("precision_threshold", 0)?
-            .is_some_and(|n| n < PRECISION_THRESHOLD)
-        {
-            return Err(unsupported!(
-                "a `precision_threshold` below {PRECISION_THRESHOLD}"
-            ));
+        if options.count("precision_threshold", 0)?.is_some_and(|n| n < PRECISION_THRESHOLD) {
+            return Err(unsupported!("a `precision_threshold` below {PRECISION_THRESHOLD}"));
         }
-        Ok(AggregationKind::Cardinality(
-            self.source(options, Takes::Any)?.values,
-        ))
+        Ok(AggregationKind::Cardinality(self.source(options, Takes::Any)?.values))
     }
 
     fn filters(&self, options: Object, depth: usize) -> Result<Parsed> {
@@ -178,9 +150,7 @@ impl<'a> Parser<'a> {
             Value::Array(queries) => queries.iter().map(|query| (None, query)).collect(),
             _ => {
                 let named = Object::new("filters", written)?.entries.iter();
-                named
-                    .map(|(name, query)| (Some(name.clone()), query))
-                    .collect()
+                named.map(|(name, query)| (Some(name.clone()), query)).collect()
             }
         };
         if filters.is_empty() {
@@ -190,22 +160,15 @@ impl<'a> Parser<'a> {
         filters.sort_by_cached_key(|(name, _)| {
             Vec::from_iter(name.iter().flat_map(|n| n.encode_utf16()))
         });
-        let filters = filters
-            .into_iter()
-            .map(|(name, query)| Ok((name, self.query(query, depth)?)));
+        let filters =
+            filters.into_iter().map(|(name, query)| Ok((name, self.query(query, depth)?)));
         let other_key = options.text("other_bucket_key")?;
         let has_other = options.flag("other_bucket")?.unwrap_or(other_key.is_some());
         let kind = AggregationKind::Filters {
             filters: filters.collect::<Result<_>>()?,
             other: has_other.then(|| other_key.unwrap_or("_other_").to_owned()),
         };
-        Ok((
-            kind,
-            Display {
-                keyed: written.is_object(),
-                ..Display::default()
-            },
-        ))
+        Ok((kind, Display { keyed: written.is_object(), ..Display::default() }))
     }
 
     /// Reads `field`, `missing`, `format` and `time_zone`.
@@ -224,10 +187,7 @@ impl<'a> Parser<'a> {
                 ));
             }
             (Takes::Dates, _) => {
-                return Err(unsupported!(
-                    "`{}` on field `{name}`, which is no date",
-                    options.name
-                ));
+                return Err(unsupported!("`{}` on field `{name}`, which is no date", options.name));
             }
             (Takes::Numbers, _) => {}
         }
@@ -243,15 +203,8 @@ impl<'a> Parser<'a> {
             (Some(value), Some(field)) => Some(self.exact_value(field, value, &dates)?),
             (Some(_), None) => return Err(unsupported!("`missing` on unmapped field `{name}`")),
         };
-        let values = Values {
-            field: found.map(|(id, _)| id),
-            missing,
-        };
-        Ok(Source {
-            field,
-            values,
-            dates,
-        })
+        let values = Values { field: found.map(|(id, _)| id), missing };
+        Ok(Source { field, values, dates })
     }
 
     /// A value that the field could hold. OpenSearch would widen the field's type to fit any other.
@@ -263,26 +216,19 @@ impl<'a> Parser<'a> {
     ) -> Result<Scalar> {
         let text = require_literal("an aggregation's value", value)?;
         if field.kind == FieldKind::Date {
-            return Ok(Scalar::Int(
-                self.date(field, &text, dates, Fill::Down)?.into(),
-            ));
+            return Ok(Scalar::Int(self.date(field, &text, dates, Fill::Down)?.into()));
         }
         let converted = field.convert_json(value);
-        let exact = match (
-            &converted,
-            finite(&text).filter(|_| field.kind.is_numeric()),
-        ) {
+        let exact = match (&converted, finite(&text).filter(|_| field.kind.is_numeric())) {
             (_, None) => true,
             (Ok(Scalar::Float(held)), Some(number)) => *held == number || !self.is_opensearch(),
             (converted, Some(number)) => converted.is_ok() && number.fract() == 0.0,
         };
         match exact {
             true => converted.map_err(|cause| invalid!("field `{}`: {cause}", field.name)),
-            false => Err(unsupported!(
-                "{text} as a value of {} field `{}`",
-                field.type_name,
-                field.name
-            )),
+            false => {
+                Err(unsupported!("{text} as a value of {} field `{}`", field.type_name, field.name))
+            }
         }
     }
 }

@@ -15,9 +15,7 @@ impl<'a> Parser<'a> {
     pub(super) fn composite(&self, options: Object) -> Result<Parsed> {
         let written = options.allow("sources size after", "")?.list("sources")?;
         if !(1..=MAX_PARTS).contains(&written.len()) {
-            return Err(invalid!(
-                "`composite` needs from 1 to {MAX_PARTS} `sources`"
-            ));
+            return Err(invalid!("`composite` needs from 1 to {MAX_PARTS} `sources`"));
         }
         let after = options.object("after")?;
         if after.is_some_and(|after| after.entries.len() != written.len()) {
@@ -67,9 +65,7 @@ impl<'a> Parser<'a> {
             field: source.values.field,
             grouping: match takes {
                 Takes::Any => Grouping::Terms,
-                Takes::Numbers => Grouping::Histogram {
-                    interval: interval(options)?,
-                },
+                Takes::Numbers => Grouping::Histogram { interval: interval(options)? },
                 Takes::Dates => Grouping::DateHistogram(rounding(options, &source)?),
             },
             order: options.choice("order", Order::NAMES)?.unwrap_or(Order::Asc),
@@ -99,9 +95,7 @@ impl<'a> Parser<'a> {
             (grouping, ..) if is_date || *grouping != Grouping::Terms => {
                 let millis = key.as_i64().or_else(|| key.as_str()?.parse().ok());
                 Scalar::Int(
-                    millis
-                        .ok_or_else(|| invalid!("`after.{name}` is in milliseconds"))?
-                        .into(),
+                    millis.ok_or_else(|| invalid!("`after.{name}` is in milliseconds"))?.into(),
                 )
             }
             (_, None, _) => return Err(unsupported!("`after.{name}` on an unmapped field")),

@@ -20,23 +20,16 @@ impl<'a> Parser<'a> {
         if has_word(METADATA, name) {
             return Err(unsupported!("the `{name}` field"));
         }
-        let find = |name| {
-            self.mapping
-                .field_id(name)
-                .map(|id| (id, &self.mapping.fields[id]))
-        };
-        let mut outer = name
-            .match_indices('.')
-            .filter_map(|(dot, _)| find(&name[..dot]));
+        let find = |name| self.mapping.field_id(name).map(|id| (id, &self.mapping.fields[id]));
+        let mut outer = name.match_indices('.').filter_map(|(dot, _)| find(&name[..dot]));
         let found = find(name).or_else(|| outer.find(|(_, field)| field.holds_objects()));
         match found {
             Some((_, field)) if !field.unsupported.is_empty() => {
                 Err(unsupported!("field `{}` {}", field.name, field.unsupported))
             }
-            Some((_, field)) if field.kind == FieldKind::Unsupported => Err(invalid!(
-                "field `{}` is not indexed and has no doc values",
-                field.name
-            )),
+            Some((_, field)) if field.kind == FieldKind::Unsupported => {
+                Err(invalid!("field `{}` is not indexed and has no doc values", field.name))
+            }
             found => Ok(found),
         }
     }
@@ -48,9 +41,9 @@ impl<'a> Parser<'a> {
                 "cannot {verb} on {} field `{name}`: use a keyword or numeric field",
                 field.type_name
             )),
-            Some((_, field)) if !field.doc_values => Err(invalid!(
-                "cannot {verb} on field `{name}`, which has no doc values"
-            )),
+            Some((_, field)) if !field.doc_values => {
+                Err(invalid!("cannot {verb} on field `{name}`, which has no doc values"))
+            }
             found => Ok(found),
         }
     }

@@ -54,10 +54,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn auto_date_histogram(&self, options: Object) -> Result<Parsed> {
-        options.allow(
-            "field missing format time_zone buckets minimum_interval",
-            SCRIPTED,
-        )?;
+        options.allow("field missing format time_zone buckets minimum_interval", SCRIPTED)?;
         let source = self.source(options, Takes::Dates)?;
         let buckets = options.count("buckets", 1)?.unwrap_or(10);
         if buckets > MAX_AUTO_BUCKETS {
@@ -101,10 +98,7 @@ impl Parser<'_> {
     ) -> Result<(Bounds<T>, Bounds<T>)> {
         let exceeds = |a: Option<T>, b: Option<T>| a.zip(b).is_some_and(|(a, b)| a > b);
         let pair = |key| {
-            let ends = options
-                .object(key)?
-                .map(|ends| ends.allow("min max", ""))
-                .transpose()?;
+            let ends = options.object(key)?.map(|ends| ends.allow("min max", "")).transpose()?;
             let end = |end| ends.and_then(|ends| ends.get(end)).map(&read).transpose();
             match (end("min")?, end("max")?) {
                 (min, max) if exceeds(min, max) => Err(invalid!("`min` is above `max` in `{key}`")),
@@ -125,18 +119,8 @@ impl Parser<'_> {
     pub(super) fn ranges(&self, options: Object) -> Result<Parsed> {
         let of_dates = options.name == "date_range";
         let zone = if of_dates { "time_zone" } else { "" };
-        options.allow(
-            &format!("field missing format keyed ranges {zone}"),
-            SCRIPTED,
-        )?;
-        let source = self.source(
-            options,
-            if of_dates {
-                Takes::Dates
-            } else {
-                Takes::Numbers
-            },
-        )?;
+        options.allow(&format!("field missing format keyed ranges {zone}"), SCRIPTED)?;
+        let source = self.source(options, if of_dates { Takes::Dates } else { Takes::Numbers })?;
         let read = |range| {
             let range = Object::new("ranges", range)?.allow("key from to", "")?;
             let end = |key, open| match range.get(key) {
@@ -150,23 +134,13 @@ impl Parser<'_> {
                 to: end("to", f64::INFINITY)?,
             })
         };
-        let mut ranges = options
-            .list("ranges")?
-            .iter()
-            .map(read)
-            .collect::<Result<Vec<_>>>()?;
+        let mut ranges = options.list("ranges")?.iter().map(read).collect::<Result<Vec<_>>>()?;
         if !(1..=MAX_BUCKETS).contains(&ranges.len()) {
             return Err(invalid!("`ranges` needs from 1 to {MAX_BUCKETS} ranges"));
         }
         ranges.sort_by(|a, b| a.from.total_cmp(&b.from).then(a.to.total_cmp(&b.to)));
         let display = source.display(options)?;
-        Ok((
-            AggregationKind::Range {
-                values: source.values,
-                ranges,
-            },
-            display,
-        ))
+        Ok((AggregationKind::Range { values: source.values, ranges }, display))
     }
 
     /// A date with its math on a date field, and a number on any other.
@@ -189,29 +163,23 @@ pub(super) fn number(value: &Value) -> Result<f64> {
 }
 
 pub(super) fn interval(options: Object) -> Result<f64> {
-    let interval = options
-        .number("interval")?
-        .filter(|interval| *interval > 0.0);
+    let interval = options.number("interval")?.filter(|interval| *interval > 0.0);
     interval.ok_or_else(|| invalid!("`histogram` needs an `interval` above 0"))
 }
 
 pub(super) fn rounding(options: Object, source: &Source) -> Result<DateRounding> {
     let calendar = |text: &str| {
         let found = UNITS.iter().find(|unit| unit.0 == text || unit.1 == text);
-        found
-            .map(|unit| DateInterval::Calendar(unit.2))
-            .ok_or_else(|| {
-                invalid!(
-                    "`{text}` is not one calendar unit, such as `day` or `1M`: try `fixed_interval`"
-                )
-            })
+        found.map(|unit| DateInterval::Calendar(unit.2)).ok_or_else(|| {
+            invalid!(
+                "`{text}` is not one calendar unit, such as `day` or `1M`: try `fixed_interval`"
+            )
+        })
     };
     let fixed = |text: &str| match parse_duration_millis(text) {
         Some(millis @ 1..=MAX_INTERVAL_MILLIS) => Ok(DateInterval::FixedMillis(millis)),
         Some(1..) => Err(unsupported!("an interval of more than 1,000 years")),
-        _ => Err(invalid!(
-            "`{text}` is not a positive count of `ms`, `s`, `m`, `h` or `d`"
-        )),
+        _ => Err(invalid!("`{text}` is not a positive count of `ms`, `s`, `m`, `h` or `d`")),
     };
     let written = ["calendar_interval", "fixed_interval", "interval"].map(|key| options.text(key));
     let interval = match written {
@@ -219,9 +187,7 @@ pub(super) fn rounding(options: Object, source: &Source) -> Result<DateRounding>
         [Ok(None), Ok(Some(text)), Ok(None)] => fixed(text)?,
         [Ok(None), Ok(None), Ok(Some(text))] => calendar(text).or_else(|_| fixed(text))?,
         _ => {
-            return Err(invalid!(
-                "give one `calendar_interval` or `fixed_interval`, as a string"
-            ));
+            return Err(invalid!("give one `calendar_interval` or `fixed_interval`, as a string"));
         }
     };
     let offset_millis = match options.get("offset") {
@@ -238,9 +204,5 @@ pub(super) fn rounding(options: Object, source: &Source) -> Result<DateRounding>
         return Err(unsupported!("an offset of more than 1,000 years"));
     }
     let zone = source.dates.zone.clone().unwrap_or(TimeZone::UTC);
-    Ok(DateRounding {
-        interval,
-        zone,
-        offset_millis,
-    })
+    Ok(DateRounding { interval, zone, offset_millis })
 }

@@ -31,20 +31,13 @@ pub(super) enum Words {
 pub(super) const OPERATORS: &[(&str, Words)] = &[("or", Words::Any), ("and", Words::All)];
 
 pub(super) fn constant(filter: Query) -> Query {
-    Query::Constant {
-        filter: Box::new(filter),
-        score: 1.0,
-    }
+    Query::Constant { filter: Box::new(filter), score: 1.0 }
 }
 
 pub(super) fn any(mut should: Vec<Query>) -> Query {
     match should.len() {
         0 | 1 => should.pop().unwrap_or(Query::None),
-        _ => Query::Bool(BoolQuery {
-            should,
-            min_should: 1,
-            ..Default::default()
-        }),
+        _ => Query::Bool(BoolQuery { should, min_should: 1, ..Default::default() }),
     }
 }
 
@@ -54,11 +47,7 @@ impl Parser<'_> {
         let (id, field) = found;
         self.count_clause()?;
         if field.kind.is_text() || field.kind == FieldKind::Keyword {
-            return Ok(Query::Term {
-                field: id,
-                term: text.to_owned(),
-                boost: 1.0,
-            });
+            return Ok(Query::Term { field: id, term: text.to_owned(), boost: 1.0 });
         }
         let span = self.span(field, text, dates)?;
         Ok(span.map_or(Query::None, |span| constant(between(found, span))))
@@ -78,10 +67,7 @@ impl Parser<'_> {
         }
         if !values.is_empty() {
             self.count_clause()?;
-            clauses.push(Query::AnyOf {
-                field: found.0,
-                values,
-            });
+            clauses.push(Query::AnyOf { field: found.0, values });
         }
         Ok(constant(any(clauses)))
     }
@@ -98,10 +84,8 @@ impl Parser<'_> {
             let ends = [network.network(), network.broadcast()].map(Scalar::from_ip);
             return Ok(Some(ends.into()));
         }
-        let is_integer = matches!(
-            field.kind,
-            FieldKind::Long | FieldKind::Integer | FieldKind::UnsignedLong
-        );
+        let is_integer =
+            matches!(field.kind, FieldKind::Long | FieldKind::Integer | FieldKind::UnsignedLong);
         if is_integer && finite(text).is_some_and(|number| number.fract() != 0.0) {
             return Ok(None);
         }
@@ -138,10 +122,7 @@ impl Parser<'_> {
             }
             FieldKind::Date => Some(Scalar::Int(self.date(field, text, dates, fill)?.into())),
             FieldKind::Ip => Scalar::parse_ip(text),
-            FieldKind::Boolean => text
-                .parse::<bool>()
-                .ok()
-                .map(|flag| Scalar::Int(flag.into())),
+            FieldKind::Boolean => text.parse::<bool>().ok().map(|flag| Scalar::Int(flag.into())),
             FieldKind::Vector { .. } | FieldKind::Unsupported => None,
             _ if text.ends_with("Infinity") => return Err(unsupported!("an infinite bound")),
             _ => number(field.kind, text),
@@ -180,20 +161,15 @@ impl Parser<'_> {
         });
         if words == Words::Phrase && terms.len() > 1 {
             self.count_clauses(terms.len())?;
-            return Ok(Some(Query::Phrase {
-                field: found.0,
-                terms,
-                boost: 1.0,
-            }));
+            return Ok(Some(Query::Phrase { field: found.0, terms, boost: 1.0 }));
         }
         let clauses = terms.iter().map(|term| self.term(found, term, dates));
         let clauses = clauses.collect::<Result<Vec<_>>>()?;
         Ok(match (clauses.len(), words) {
             (0, _) => None,
-            (2.., Words::All) => Some(Query::Bool(BoolQuery {
-                must: clauses,
-                ..Default::default()
-            })),
+            (2.., Words::All) => {
+                Some(Query::Bool(BoolQuery { must: clauses, ..Default::default() }))
+            }
             _ => Some(any(clauses)),
         })
     }
@@ -213,11 +189,7 @@ impl Parser<'_> {
         }
         self.count_clause()?;
         at_most(pattern.len(), MAX_PATTERN_CHARS, "characters in a pattern")?;
-        Ok(constant(Query::Wildcard {
-            field: id,
-            pattern,
-            ignore_case,
-        }))
+        Ok(constant(Query::Wildcard { field: id, pattern, ignore_case }))
     }
 
     /// Whether a field, or any field inside an object, has a value.
@@ -240,11 +212,7 @@ fn misfit(field: &Field, text: &str) -> RequestError {
 }
 
 fn between((field, _): Found, (least, most): (Scalar, Scalar)) -> Query {
-    Query::Range {
-        field,
-        lower: Bound::Included(least),
-        upper: Bound::Included(most),
-    }
+    Query::Range { field, lower: Bound::Included(least), upper: Bound::Included(most) }
 }
 
 /// A number as written, if it lies within the range of the type.

@@ -58,11 +58,7 @@ pub(super) fn tokens(mut rest: &str) -> Result<Vec<Token<'_>>> {
 
 pub(super) fn unescape(text: &str) -> String {
     let mut chars = text.chars();
-    let next = || {
-        chars
-            .next()
-            .and_then(|c| if c == '\\' { chars.next() } else { Some(c) })
-    };
+    let next = || chars.next().and_then(|c| if c == '\\' { chars.next() } else { Some(c) });
     std::iter::from_fn(next).collect()
 }
 
@@ -97,12 +93,7 @@ fn word(text: &str) -> Result<(Token<'_>, &str)> {
         "AND" | "&&" => Token::And,
         "OR" | "||" => Token::Or,
         "NOT" => Token::Not,
-        _ if split_unescaped(word, |c| c == '*' || c == '?')?
-            .1
-            .is_empty() =>
-        {
-            Token::Word(word)
-        }
+        _ if split_unescaped(word, |c| c == '*' || c == '?')?.1.is_empty() => Token::Word(word),
         _ => Token::Pattern(word),
     };
     Ok((token, rest))
@@ -111,18 +102,13 @@ fn word(text: &str) -> Result<(Token<'_>, &str)> {
 fn quoted(text: &str) -> Result<(&str, &str)> {
     let (inside, rest) = split_unescaped(text, |c| c == '"')?;
     let rest = rest.strip_prefix('"');
-    Ok((
-        inside,
-        rest.ok_or_else(|| invalid!("a quote in the query string is not closed"))?,
-    ))
+    Ok((inside, rest.ok_or_else(|| invalid!("a quote in the query string is not closed"))?))
 }
 
 fn boost(text: &str) -> Result<(Token<'_>, &str)> {
     let end = text.find(|c: char| !c.is_ascii_digit() && c != '.');
     let (number, rest) = text.split_at(end.unwrap_or(text.len()));
-    let factor = number
-        .parse()
-        .map_err(|_| invalid!("`^` needs a number after it"))?;
+    let factor = number.parse().map_err(|_| invalid!("`^` needs a number after it"))?;
     Ok((Token::Boost(factor), rest))
 }
 

@@ -73,10 +73,8 @@ pub(super) fn parse(search: &Search, mapping: &Mapping, rules: Rules) -> Result<
 
 impl Parser<'_> {
     fn opensearch_form(&self, body: Object) -> Result<Request> {
-        let body = body.allow(
-            &format!("{SHARED_KEYS} {OPENSEARCH_KEYS}"),
-            OTHER_OPENSEARCH_KEYS,
-        )?;
+        let body =
+            body.allow(&format!("{SHARED_KEYS} {OPENSEARCH_KEYS}"), OTHER_OPENSEARCH_KEYS)?;
         let by_score = vec![SortKey::Score(Order::Desc)];
         let sort = body.get("sort").map(|sort| self.sort(sort)).transpose()?;
         // OpenSearch takes a sort on `_score` alone for no sort.
@@ -96,10 +94,7 @@ impl Parser<'_> {
     }
 
     fn quickwit_form(&self, body: Object, text: &str) -> Result<Request> {
-        let body = body.allow(
-            &format!("{SHARED_KEYS} {QUICKWIT_KEYS}"),
-            OTHER_QUICKWIT_KEYS,
-        )?;
+        let body = body.allow(&format!("{SHARED_KEYS} {QUICKWIT_KEYS}"), OTHER_QUICKWIT_KEYS)?;
         let sort = self.sort_by(&comma_separated(body, "sort_by")?)?;
         let mut request = self.request(Some(sort).filter(|keys| !keys.is_empty()), Vec::new());
         request.from = body.count("start_offset", 0)?.unwrap_or(0);
@@ -117,10 +112,7 @@ impl Parser<'_> {
         let sort = sort.unwrap_or(default_sort);
         let (tie_order, statistics) = match self.rules {
             Rules::OpenSearch => (Order::Asc, Statistics::PerShard),
-            _ => (
-                sort.first().map_or(Order::Desc, SortKey::order),
-                Statistics::Global,
-            ),
+            _ => (sort.first().map_or(Order::Desc, SortKey::order), Statistics::Global),
         };
         Request {
             query: Query::All { boost: 1.0 },
@@ -136,11 +128,7 @@ impl Parser<'_> {
             source: SourceFilter::All,
             aggregations: Vec::new(),
             statistics,
-            bm25: if self.rules == Rules::Tantivy {
-                Bm25::Tantivy
-            } else {
-                Bm25::Lucene
-            },
+            bm25: if self.rules == Rules::Tantivy { Bm25::Tantivy } else { Bm25::Lucene },
             timeout: None,
             retrieval: None,
         }
@@ -151,9 +139,7 @@ impl Parser<'_> {
             ("query_then_fetch", Statistics::PerShard),
             ("dfs_query_then_fetch", Statistics::Global),
         ];
-        request.statistics = params
-            .choice("search_type", &types)?
-            .unwrap_or(request.statistics);
+        request.statistics = params.choice("search_type", &types)?.unwrap_or(request.statistics);
         request.from = params.count("from", 0)?.unwrap_or(request.from);
         request.size = params.count("size", 0)?.unwrap_or(request.size);
         request.total = total_mode(params)?.unwrap_or(request.total);
@@ -235,10 +221,7 @@ fn unknown(what: &str, name: &str, others: &str) -> RequestError {
 fn comma_separated<'a>(body: Object<'a>, key: &str) -> Result<Vec<&'a str>> {
     let lists = body.texts(key)?.unwrap_or_default().into_iter();
     let lists = lists.filter(|list| !list.trim().is_empty());
-    let names: Vec<_> = lists
-        .flat_map(|list| list.split(','))
-        .map(str::trim)
-        .collect();
+    let names: Vec<_> = lists.flat_map(|list| list.split(',')).map(str::trim).collect();
     at_most(names.len(), MAX_PARTS, &format!("names in `{key}`"))?;
     Ok(names)
 }
@@ -247,22 +230,14 @@ fn total_mode(object: Object) -> Result<Option<TotalMode>> {
     match object.get("track_total_hits").and_then(literal).as_deref() {
         Some("true") => Ok(Some(TotalMode::Exact)),
         Some("false" | "-1") => Ok(Some(TotalMode::Omit)),
-        _ => Ok(object
-            .count("track_total_hits", 0)?
-            .map(|most| TotalMode::UpTo(most as u64))),
+        _ => Ok(object.count("track_total_hits", 0)?.map(|most| TotalMode::UpTo(most as u64))),
     }
 }
 
 fn timeout(object: Object) -> Result<Option<Duration>> {
     let read = |text| match parse_duration_millis(text) {
         Some(millis) => Ok(Duration::from_millis(millis.unsigned_abs())),
-        None => Err(invalid!(
-            "`timeout` must be a duration such as `250ms`, not `{text}`"
-        )),
+        None => Err(invalid!("`timeout` must be a duration such as `250ms`, not `{text}`")),
     };
-    object
-        .text("timeout")?
-        .filter(|text| *text != "-1")
-        .map(read)
-        .transpose()
+    object.text("timeout")?.filter(|text| *text != "-1").map(read).transpose()
 }

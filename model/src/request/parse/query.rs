@@ -30,11 +30,7 @@ impl Parser<'_> {
             "match_all" | "match_none" => {
                 body.allow("boost", "_name")?;
                 self.count_clause()?;
-                if kind == "match_all" {
-                    Query::All { boost: 1.0 }
-                } else {
-                    Query::None
-                }
+                if kind == "match_all" { Query::All { boost: 1.0 } } else { Query::None }
             }
             "bool" => self.bool(body, depth)?,
             "constant_score" => {
@@ -56,10 +52,7 @@ impl Parser<'_> {
 
     fn clauses(&self, body: Object, key: &str, depth: usize) -> Result<Vec<Query>> {
         let clauses = body.get(key).map_or(&[][..], one_or_many);
-        clauses
-            .iter()
-            .map(|clause| self.query(clause, depth))
-            .collect()
+        clauses.iter().map(|clause| self.query(clause, depth)).collect()
     }
 
     fn bool(&self, body: Object, depth: usize) -> Result<Query> {
@@ -85,19 +78,12 @@ impl Parser<'_> {
     fn dis_max(&self, body: Object, depth: usize) -> Result<Query> {
         let body = body.allow("queries tie_breaker boost", "_name")?;
         body.require("queries")?;
-        if body
-            .number("tie_breaker")?
-            .is_some_and(|share| share != 0.0)
-        {
+        if body.number("tie_breaker")?.is_some_and(|share| share != 0.0) {
             return Err(unsupported!("`tie_breaker`"));
         }
         let clauses = self.clauses(body, "queries", depth)?;
         self.count_clause()?;
-        Ok(if clauses.is_empty() {
-            Query::None
-        } else {
-            Query::Best(clauses)
-        })
+        Ok(if clauses.is_empty() { Query::None } else { Query::Best(clauses) })
     }
 
     fn terms_query(&self, body: Object) -> Result<Query> {
@@ -105,10 +91,7 @@ impl Parser<'_> {
         let name = match names[..] {
             [name] if body.entries[name].is_object() => return Err(unsupported!("a terms lookup")),
             [name] => name,
-            _ if names
-                .iter()
-                .any(|key| *key == "_name" || *key == "value_type") =>
-            {
+            _ if names.iter().any(|key| *key == "_name" || *key == "value_type") => {
                 return Err(unsupported!("`_name` and `value_type` in `terms`"));
             }
             _ => return Err(invalid!("`terms` needs exactly one field")),
@@ -117,19 +100,14 @@ impl Parser<'_> {
         at_most(values.len(), MAX_TERMS, "values in `terms`")?;
         let texts = values.iter().map(|value| require_literal("terms", value));
         let texts = texts.collect::<Result<Vec<_>>>()?;
-        self.field(name)?
-            .map_or(Ok(Query::None), |found| self.any_of(found, &texts))
+        self.field(name)?.map_or(Ok(Query::None), |found| self.any_of(found, &texts))
     }
 
     /// A query shaped `{FIELD: OPTIONS}`, or `{FIELD: VALUE}` for short.
     fn field_query(&self, body: Object) -> Result<Query> {
         let kind = body.name;
         let (name, options) = body.only_entry()?;
-        let value_key = if kind.starts_with("match") {
-            "query"
-        } else {
-            "value"
-        };
+        let value_key = if kind.starts_with("match") { "query" } else { "value" };
         let options = match options {
             Value::Object(_) => Cow::Borrowed(options),
             _ if kind == "range" => Cow::Borrowed(options),
@@ -146,13 +124,8 @@ impl Parser<'_> {
 
     fn term_level_query(&self, name: &str, options: Object) -> Result<Query> {
         let kind = options.name;
-        options.allow(
-            &format!("value {kind} case_insensitive boost"),
-            "_name rewrite",
-        )?;
-        let value = options
-            .get(kind)
-            .map_or_else(|| options.require("value"), Ok)?;
+        options.allow(&format!("value {kind} case_insensitive boost"), "_name rewrite")?;
+        let value = options.get(kind).map_or_else(|| options.require("value"), Ok)?;
         let text = require_literal(kind, value)?;
         let ignore_case = options.flag("case_insensitive")?.unwrap_or(false);
         let Some(found) = self.field(name)? else {
@@ -217,10 +190,8 @@ impl Parser<'_> {
         for key in options.entries.keys() {
             let end = usize::from(matches!(&**key, "lt" | "lte" | "to" | "include_upper"));
             if matches!(&**key, "gt" | "gte" | "lt" | "lte" | "from" | "to") {
-                ends[end] = options
-                    .get(key)
-                    .map(|value| require_literal(key, value))
-                    .transpose()?;
+                ends[end] =
+                    options.get(key).map(|value| require_literal(key, value)).transpose()?;
             }
             included[end] = match &**key {
                 "gt" | "lt" => false,
@@ -231,9 +202,7 @@ impl Parser<'_> {
         }
         let bounds = [0, 1].map(|end| bound(ends[end].as_deref(), included[end]));
         let dates = DateOptions::read(options)?;
-        self.field(name)?.map_or(Ok(Query::None), |found| {
-            self.range(found, bounds.into(), &dates)
-        })
+        self.field(name)?.map_or(Ok(Query::None), |found| self.range(found, bounds.into(), &dates))
     }
 }
 
@@ -301,11 +270,7 @@ fn conditional_minimum(spec: &str, clauses: i64) -> Option<i64> {
             Some(percent) => (clauses * i64::from(percent.parse::<i32>().ok()?)) as f32 * 0.01,
             None => spec.parse::<i32>().ok()? as f32,
         };
-        Some(if count < 0.0 {
-            clauses + count as i64
-        } else {
-            count as i64
-        })
+        Some(if count < 0.0 { clauses + count as i64 } else { count as i64 })
     };
     if !spec.contains('<') {
         return plain(spec.trim());

@@ -48,14 +48,10 @@ impl<'a> Parser<'a> {
         let body = body.allow(KEYS, OTHER_KEYS)?;
         let (field, fields) = (body.text("default_field")?, body.texts("fields")?);
         if field.is_some() && fields.is_some() {
-            return Err(invalid!(
-                "`query_string` takes `default_field` or `fields`, not both"
-            ));
+            return Err(invalid!("`query_string` takes `default_field` or `fields`, not both"));
         }
         let mut options = self.options(field, fields.unwrap_or_default());
-        options.operator = body
-            .choice("default_operator", OPERATORS)?
-            .unwrap_or(Words::Any);
+        options.operator = body.choice("default_operator", OPERATORS)?.unwrap_or(Words::Any);
         options.lenient = body.flag("lenient")?.unwrap_or(options.lenient);
         options.analyze_wildcard = body.flag("analyze_wildcard")?.unwrap_or(false);
         options.dates = DateOptions::read(body)?;
@@ -68,10 +64,7 @@ impl<'a> Parser<'a> {
         if text.trim() == "*" {
             return Ok(Query::All { boost: 1.0 });
         }
-        let options = Options {
-            operator: Words::All,
-            ..self.options(None, fields)
-        };
+        let options = Options { operator: Words::All, ..self.options(None, fields) };
         self.read_string(text, &options, 0)
     }
 
@@ -80,12 +73,7 @@ impl<'a> Parser<'a> {
         'a: 'b,
     {
         if field.is_none() && fields.is_empty() {
-            fields = self
-                .mapping
-                .default_fields
-                .iter()
-                .map(String::as_str)
-                .collect();
+            fields = self.mapping.default_fields.iter().map(String::as_str).collect();
         }
         if fields.contains(&"*") {
             field = Some("*");
@@ -101,21 +89,13 @@ impl<'a> Parser<'a> {
     }
 
     fn read_string(&self, text: &str, options: &Options, depth: usize) -> Result<Query> {
-        at_most(
-            text.chars().count(),
-            MAX_QUERY_STRING_CHARS,
-            "characters in a query string",
-        )?;
+        at_most(text.chars().count(), MAX_QUERY_STRING_CHARS, "characters in a query string")?;
         at_most(options.fields.len(), MAX_PARTS, "fields in a query string")?;
         let tokens = tokens(text)?;
         if tokens.is_empty() {
             return Ok(Query::None);
         }
-        let mut reader = Reader {
-            parser: self,
-            tokens: &tokens,
-            options,
-        };
+        let mut reader = Reader { parser: self, tokens: &tokens, options };
         let query = reader.group(options.field, depth)?;
         match reader.tokens {
             [] => Ok(query.unwrap_or(Query::None)),
@@ -147,11 +127,7 @@ impl<'a> Reader<'a> {
                 };
                 clauses.extend(queries.into_iter().map(|query| (occur, query)));
             } else {
-                let joint = if first {
-                    None
-                } else {
-                    self.take(&[Token::And, Token::Or])
-                };
+                let joint = if first { None } else { self.take(&[Token::And, Token::Or]) };
                 let sign = self.take(&[Token::Plus, Token::Minus, Token::Not]);
                 let query = self.clause(field, depth)?;
                 let occur = place(&mut clauses, joint, sign, required);
@@ -183,11 +159,8 @@ impl<'a> Reader<'a> {
 
     fn clause(&mut self, field: Option<&str>, depth: usize) -> Result<Option<Query>> {
         let mut named = None;
-        if let [
-            Token::Word(name) | Token::Pattern(name @ "*"),
-            Token::Colon,
-            rest @ ..,
-        ] = self.tokens
+        if let [Token::Word(name) | Token::Pattern(name @ "*"), Token::Colon, rest @ ..] =
+            self.tokens
         {
             (named, self.tokens) = (Some(unescape(name)), rest);
         }
@@ -203,8 +176,7 @@ impl<'a> Reader<'a> {
                 group
             }
             (Token::Minus, [Token::Word(number), rest @ ..]) if finite(number).is_some() => {
-                self.parser
-                    .extension("a negative number without `\\` before its sign")?;
+                self.parser.extension("a negative number without `\\` before its sign")?;
                 self.tokens = rest;
                 self.text(field, &format!("-{number}"))?
             }
@@ -220,9 +192,7 @@ impl<'a> Reader<'a> {
         };
         if let [Token::Boost(factor), rest @ ..] = self.tokens {
             self.tokens = rest;
-            query
-                .iter_mut()
-                .try_for_each(|query| boost(query, *factor))?;
+            query.iter_mut().try_for_each(|query| boost(query, *factor))?;
         }
         Ok(query)
     }
@@ -244,9 +214,7 @@ impl<'a> Reader<'a> {
         if field == Some("_exists_") {
             return self.parser.exists(text).map(Some);
         }
-        self.across(field, |found| {
-            self.parser.words(found, text, words, &self.options.dates)
-        })
+        self.across(field, |found| self.parser.words(found, text, words, &self.options.dates))
     }
 
     fn pattern(&self, field: Option<&str>, pattern: &str) -> Result<Option<Query>> {
@@ -267,12 +235,8 @@ impl<'a> Reader<'a> {
     fn range(&self, field: Option<&str>, bounds: [Bound<&str>; 2]) -> Result<Option<Query>> {
         self.across(field, |found| {
             let texts = bounds.map(|bound| bound.map(|text| normalize(found, text)));
-            let bounds = texts
-                .each_ref()
-                .map(|bound| bound.as_ref().map(String::as_str));
-            self.parser
-                .range(found, bounds.into(), &self.options.dates)
-                .map(Some)
+            let bounds = texts.each_ref().map(|bound| bound.as_ref().map(String::as_str));
+            self.parser.range(found, bounds.into(), &self.options.dates).map(Some)
         })
     }
 
@@ -283,10 +247,7 @@ impl<'a> Reader<'a> {
         make: impl Fn(Found) -> Result<Option<Query>>,
     ) -> Result<Option<Query>> {
         let (mut queries, mut mapped) = (Vec::new(), false);
-        for &pattern in field
-            .as_ref()
-            .map_or(&self.options.fields[..], std::slice::from_ref)
-        {
+        for &pattern in field.as_ref().map_or(&self.options.fields[..], std::slice::from_ref) {
             let (pattern, factor) = pattern.split_once('^').unwrap_or((pattern, "1"));
             let factor =
                 finite(factor).ok_or_else(|| invalid!("bad boost on field `{pattern}`"))?;

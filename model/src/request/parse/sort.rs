@@ -62,39 +62,26 @@ impl Parser<'_> {
             (Some((id, field)), _) => (Some(id), Cow::Borrowed(field)),
             (None, Some(type_name)) => (None, Cow::Owned(Field::of_type(name, type_name)?)),
             (None, None) => {
-                return Err(invalid!(
-                    "cannot sort on `{name}`, which is not in the mapping"
-                ));
+                return Err(invalid!("cannot sort on `{name}`, which is not in the mapping"));
             }
         };
-        options.allow(
-            "order mode missing unmapped_type",
-            "numeric_type nested nested_path format",
-        )?;
+        options
+            .allow("order mode missing unmapped_type", "numeric_type nested nested_path format")?;
         if !field.kind.is_sortable() {
             return Err(unsupported!("`unmapped_type: {}`", field.type_name));
         }
         let order = order.unwrap_or(Order::Asc);
-        let mode = options
-            .choice("mode", MODES)?
-            .unwrap_or(order.default_mode());
+        let mode = options.choice("mode", MODES)?.unwrap_or(order.default_mode());
         match (mode, field.kind) {
             (SortMode::Min | SortMode::Max, _) => {}
             (_, FieldKind::Boolean) => return Err(unsupported!("arithmetic on a boolean sort")),
             (_, kind) if kind.is_numeric() => {}
             _ => {
-                return Err(invalid!(
-                    "`{name}` is not numeric, so its `mode` is `min` or `max`"
-                ));
+                return Err(invalid!("`{name}` is not numeric, so its `mode` is `min` or `max`"));
             }
         }
         let missing = self.missing(&field, order, options.get("missing"))?;
-        Ok(SortKey::Field(FieldSort {
-            field: id,
-            order,
-            mode,
-            missing,
-        }))
+        Ok(SortKey::Field(FieldSort { field: id, order, mode, missing }))
     }
 
     fn missing(&self, field: &Field, order: Order, written: Option<&Value>) -> Result<Missing> {
@@ -116,9 +103,7 @@ impl Parser<'_> {
         };
         let low = (place == Missing::First) == (order == Order::Asc);
         let sentinels = sentinels(field.kind).filter(|_| self.is_opensearch());
-        Ok(sentinels.map_or(place, |(least, most)| {
-            Missing::Value(if low { least } else { most })
-        }))
+        Ok(sentinels.map_or(place, |(least, most)| Missing::Value(if low { least } else { most })))
     }
 
     /// Reads a value as hits print it. A date may also be written in its format.
@@ -164,9 +149,7 @@ impl Parser<'_> {
             }
             _ => {
                 let (values, keys) = (written.len(), request.sort.len());
-                return Err(invalid!(
-                    "`search_after` has {values} values for {keys} sort keys"
-                ));
+                return Err(invalid!("`search_after` has {values} values for {keys} sort keys"));
             }
         };
         if !request.explicit_sort && address.is_none() {
@@ -174,50 +157,35 @@ impl Parser<'_> {
         }
         let values = request.sort.iter().zip(written);
         let values = values.map(|(key, value)| self.cursor_value(key, value));
-        Ok(Cursor {
-            values: values.collect::<Result<_>>()?,
-            address,
-        })
+        Ok(Cursor { values: values.collect::<Result<_>>()?, address })
     }
 
     fn cursor_value(&self, key: &SortKey, value: &Value) -> Result<Option<Scalar>> {
         let stand_in = |type_name| Field::of_type("search_after", type_name).map(Cow::Owned);
         let field = match (key, value) {
             (
-                SortKey::Field(FieldSort {
-                    missing: Missing::First | Missing::Last,
-                    ..
-                }),
+                SortKey::Field(FieldSort { missing: Missing::First | Missing::Last, .. }),
                 Value::Null,
             ) => {
                 return Ok(None);
             }
             (SortKey::Score(_), _) => stand_in("float")?,
-            (
-                SortKey::Field(FieldSort {
-                    field: Some(id), ..
-                }),
-                _,
-            ) => Cow::Borrowed(&self.mapping.fields[*id]),
-            (
-                SortKey::Field(FieldSort {
-                    missing: Missing::Value(like),
-                    ..
-                }),
-                _,
-            ) => stand_in(match like {
-                Scalar::Int(_) if value.is_i64() => "long",
-                Scalar::Int(_) => "unsigned_long",
-                Scalar::Float(_) => "double",
-                Scalar::Text(_) => "keyword",
-                Scalar::Ip(_) => "ip",
-            })?,
+            (SortKey::Field(FieldSort { field: Some(id), .. }), _) => {
+                Cow::Borrowed(&self.mapping.fields[*id])
+            }
+            (SortKey::Field(FieldSort { missing: Missing::Value(like), .. }), _) => {
+                stand_in(match like {
+                    Scalar::Int(_) if value.is_i64() => "long",
+                    Scalar::Int(_) => "unsigned_long",
+                    Scalar::Float(_) => "double",
+                    Scalar::Text(_) => "keyword",
+                    Scalar::Ip(_) => "ip",
+                })?
+            }
             // No document has a value, so any value sorts alike.
-            (SortKey::Field(_), _) => stand_in(if value.is_number() {
-                "double"
-            } else {
-                "keyword"
-            })?,
+            (SortKey::Field(_), _) => {
+                stand_in(if value.is_number() { "double" } else { "keyword" })?
+            }
         };
         self.sort_value(&field, value).map(Some)
     }
@@ -227,10 +195,7 @@ impl Parser<'_> {
         let name = options.require_text("field")?;
         let unmapped = || invalid!("cannot collapse on `{name}`, which is not in the mapping");
         let (id, field) = self.column(name, "collapse")?.ok_or_else(unmapped)?;
-        if matches!(
-            field.kind,
-            FieldKind::Date | FieldKind::Boolean | FieldKind::Ip
-        ) {
+        if matches!(field.kind, FieldKind::Date | FieldKind::Boolean | FieldKind::Ip) {
             self.extension(&format!("collapsing on a {} field", field.type_name))?;
         }
         let sorted_by_group =
@@ -249,10 +214,9 @@ fn sentinels(kind: FieldKind) -> Option<(Scalar, Scalar)> {
         FieldKind::Long | FieldKind::Date => integers(i64::MIN.into(), i64::MAX.into()),
         FieldKind::Integer | FieldKind::Boolean => integers(i32::MIN.into(), i32::MAX.into()),
         FieldKind::UnsignedLong => integers(0, u64::MAX.into()),
-        FieldKind::Double | FieldKind::Float => Some((
-            Scalar::Float(f64::NEG_INFINITY),
-            Scalar::Float(f64::INFINITY),
-        )),
+        FieldKind::Double | FieldKind::Float => {
+            Some((Scalar::Float(f64::NEG_INFINITY), Scalar::Float(f64::INFINITY)))
+        }
         _ => None,
     }
 }

@@ -25,9 +25,7 @@ impl Parser<'_> {
         } else {
             let written = options.allow(&known("terms"), &others)?.list("terms")?;
             if !(2..=MAX_PARTS).contains(&written.len()) {
-                return Err(invalid!(
-                    "`multi_terms` needs from 2 to {MAX_PARTS} `terms`"
-                ));
+                return Err(invalid!("`multi_terms` needs from 2 to {MAX_PARTS} `terms`"));
             }
             if min_doc_count == 0 {
                 return Err(unsupported!("`min_doc_count: 0` in `multi_terms`"));
@@ -37,10 +35,7 @@ impl Parser<'_> {
                 let source = Object::new("terms", source)?.allow("field missing", &others)?;
                 Ok(self.source(source, Takes::Any)?.values)
             };
-            (
-                written.iter().map(read).collect::<Result<_>>()?,
-                Display::default(),
-            )
+            (written.iter().map(read).collect::<Result<_>>()?, Display::default())
         };
         let terms = Terms {
             sources,
@@ -61,9 +56,7 @@ impl Parser<'_> {
             .field
             .is_some_and(|field| matches!(field.kind, FieldKind::Double | FieldKind::Float))
         {
-            return Err(invalid!(
-                "`significant_terms` does not take a floating-point field"
-            ));
+            return Err(invalid!("`significant_terms` does not take a floating-point field"));
         }
         let terms = SignificantTerms {
             field: source.values.field,
@@ -72,10 +65,7 @@ impl Parser<'_> {
             // A term that no match has scores 0 and is left out anyway.
             min_doc_count: options.count("min_doc_count", 0)?.unwrap_or(3).max(1) as u64,
         };
-        Ok((
-            AggregationKind::SignificantTerms(terms),
-            source.display(options)?,
-        ))
+        Ok((AggregationKind::SignificantTerms(terms), source.display(options)?))
     }
 }
 
@@ -97,20 +87,11 @@ pub(super) fn bucket_order(
         criteria.push(BucketOrder { by, order });
     }
     if criteria.is_empty() && default == OrderBy::Count {
-        criteria.push(BucketOrder {
-            by: OrderBy::Count,
-            order: Order::Desc,
-        });
+        criteria.push(BucketOrder { by: OrderBy::Count, order: Order::Desc });
     }
-    match criteria
-        .iter()
-        .position(|criterion| criterion.by == OrderBy::Key)
-    {
+    match criteria.iter().position(|criterion| criterion.by == OrderBy::Key) {
         Some(key) => criteria.truncate(key + 1),
-        None => criteria.push(BucketOrder {
-            by: OrderBy::Key,
-            order: Order::Asc,
-        }),
+        None => criteria.push(BucketOrder { by: OrderBy::Key, order: Order::Asc }),
     }
     Ok(criteria)
 }
@@ -121,9 +102,7 @@ fn sub_figure(path: &str, subs: &[Aggregation]) -> Result<OrderBy> {
         return Err(unsupported!("ordering by the nested path `{path}`"));
     }
     let bracketed = path.strip_suffix(']').and_then(|path| path.split_once('['));
-    let (name, figure) = bracketed
-        .or(path.rsplit_once('.'))
-        .unwrap_or((path, "value"));
+    let (name, figure) = bracketed.or(path.rsplit_once('.')).unwrap_or((path, "value"));
     let place = subs.iter().position(|sub| sub.name == name);
     let place =
         place.ok_or_else(|| invalid!("cannot order by `{path}`: no such sub-aggregation"))?;
@@ -136,9 +115,7 @@ fn sub_figure(path: &str, subs: &[Aggregation]) -> Result<OrderBy> {
         (Of(Metric::Stats, _), "count") | (ValueCount(_) | Cardinality(_), "value") => Stat::Count,
         (Filter(_), _) if name == path || figure == "doc_count" => Stat::Count,
         _ => {
-            return Err(invalid!(
-                "cannot order by `{path}`, which is not one number"
-            ));
+            return Err(invalid!("cannot order by `{path}`, which is not one number"));
         }
     };
     Ok(OrderBy::Sub(place, stat))

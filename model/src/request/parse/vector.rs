@@ -28,46 +28,28 @@ impl Parser<'_> {
         let (id, field) = self.field(name)?.ok_or_else(unmapped)?;
         let vector = Vec::<f32>::deserialize(options.require("vector")?);
         let vector = vector.map_err(|_| invalid!("`vector` must be a list of numbers"))?;
-        field
-            .check_vector(&vector)
-            .map_err(|cause| invalid!("`knn` on `{name}`: {cause}"))?;
+        field.check_vector(&vector).map_err(|cause| invalid!("`knn` on `{name}`: {cause}"))?;
         let k = options.count("k", 1)?.ok_or_else(|| options.lacks("k"))?;
         let ef_search = match options.object("method_parameters")? {
-            Some(method) => method
-                .allow("ef_search", "nprobes")?
-                .count("ef_search", 1)?,
+            Some(method) => method.allow("ef_search", "nprobes")?.count("ef_search", 1)?,
             None => None,
         };
-        at_most(
-            k.max(ef_search.unwrap_or(0)),
-            MAX_RESULT_WINDOW,
-            "for `k` and `ef_search`",
-        )?;
+        at_most(k.max(ef_search.unwrap_or(0)), MAX_RESULT_WINDOW, "for `k` and `ef_search`")?;
         let filter = options.get("filter").map(|filter| self.query(filter, 1));
         let filter = filter.transpose()?.unwrap_or(Query::All { boost: 1.0 });
-        Ok(Knn {
-            field: id,
-            vector,
-            k,
-            filter,
-            ef_search,
-        })
+        Ok(Knn { field: id, vector, k, filter, ef_search })
     }
 
     fn hybrid(&self, body: &Value) -> Result<Hybrid> {
         let known = "queries rank_constant rerank_window";
         let body = Object::new("hybrid", body)?.allow(known, "pagination_depth filter")?;
         let knn_in = |query: &Value| {
-            query
-                .as_object()
-                .is_some_and(|q| q.len() == 1 && q.contains_key("knn"))
+            query.as_object().is_some_and(|q| q.len() == 1 && q.contains_key("knn"))
         };
         let (text, knn) = match body.list("queries")? {
             [text, knn] | [knn, text] if knn_in(knn) => (text, &knn["knn"]),
             _ => {
-                return Err(unsupported!(
-                    "`hybrid` of anything but one text query and one `knn`"
-                ));
+                return Err(unsupported!("`hybrid` of anything but one text query and one `knn`"));
             }
         };
         Ok(Hybrid {
@@ -87,8 +69,6 @@ pub(super) fn check_plain(request: &Request) -> Result<()> {
         && request.collapse.is_none();
     match request.retrieval.is_none() || plain {
         true => Ok(()),
-        false => Err(unsupported!(
-            "a vector search with a sort, cursor, collapse or aggregation"
-        )),
+        false => Err(unsupported!("a vector search with a sort, cursor, collapse or aggregation")),
     }
 }
