@@ -27,14 +27,15 @@ impl Document {
     pub fn read(&mut self, mapping: &Mapping, source: &str) -> Result<(), DocumentError> {
         self.values.clear();
         self.vectors.clear();
+        let mut reader = Reader { mapping, document: self };
+        walk(mapping, source, &mut reader)?;
         // The walk skips unindexed values at any depth, but a hit has to be printable. Only a
         // source with this many brackets can pass the JSON parser's limit of 128 levels.
         if source.bytes().filter(|byte| matches!(byte, b'[' | b'{')).count() >= 128 {
             serde_json::from_str::<serde_json::Value>(source)
                 .map_err(|error| DocumentError(error.to_string()))?;
         }
-        let mut reader = Reader { mapping, document: self };
-        walk(mapping, source, &mut reader)
+        Ok(())
     }
 }
 
