@@ -168,9 +168,12 @@ impl<'a> Digits<'a> {
         }
         match self.scale {
             Scale::Ordinals { .. } => {
-                // A field without a single term still has a digit, which no document gets.
-                let field = self.values.field.filter(|&field| self.index.term_counts[field] > 0)?;
-                Some(self.index.scalar(field, self.label(digit)))
+                match self.values.field.filter(|&field| self.index.term_counts[field] > 0) {
+                    Some(field) => Some(self.index.scalar(field, self.label(digit))),
+                    // A field without a single term still has a digit, which no document gets. It
+                    // must not pass for the null, or keys would not ascend with their codes.
+                    None => Some(Scalar::Text(String::new())),
+                }
             }
             _ => Some(self.encoding.scalar(self.label(digit))),
         }

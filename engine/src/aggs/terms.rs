@@ -237,3 +237,38 @@ fn compare_values(left: &Option<Scalar>, right: &Option<Scalar>) -> Ordering {
         _ => left.is_some().cmp(&right.is_some()),
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use serde_json::json;
+    use tiebreak_model::{AggregationResult, Dataset, Layout, Search, Target};
+
+    use crate::Engine;
+
+    #[test]
+    fn a_composite_resumes_after_the_null_of_a_field_without_terms() {
+        for (kind, order) in
+            [("keyword", "desc"), ("keyword", "asc"), ("ip", "desc"), ("ip", "asc")]
+        {
+            let body = json!({"mappings": {"properties": {"k": {"type": kind}}}});
+            let docs: Vec<String> = (0..5).map(|n| json!({"n": n}).to_string()).collect();
+            let dataset = Dataset::new(body, Layout::default(), Arc::new(docs)).unwrap();
+            let searcher = Engine::default().load(&dataset, &|_| ()).unwrap();
+            for after in 0..5 {
+                let sources = json!([
+                    {"k": {"terms": {"field": "k", "order": order, "missing_bucket": true}}},
+                    {"n": {"terms": {"field": "n"}}},
+                ]);
+                let composite = json!({"sources": sources, "after": {"k": null, "n": after}});
+                let search = Search::new(json!({"aggs": {"a": {"composite": composite}}}));
+                let results = searcher.search(&search).unwrap().response.aggregations;
+                let [AggregationResult::Buckets(buckets)] = &results[..] else {
+                    panic!("{results:?}")
+                };
+                assert_eq!(buckets.len(), 4 - after, "{kind}, {order}, after {after}");
+            }
+        }
+    }
+}
