@@ -1,7 +1,7 @@
 //! The reference search engine of tiebreak, built on tantivy.
 //!
 //! An index is shards, a shard is splits, a split is segments, and a segment is blocks of 4,096
-//! documents. tantivy supplies postings, the doc store, index sorting and merges; planning,
+//! documents. tantivy supplies postings, index sorting and merges; planning,
 //! collection and aggregation are here. Every shortcut has a [`Switches`] entry and changes no
 //! answer.
 //!

@@ -44,7 +44,7 @@ impl Target for Engine {
             rules: self.rules,
             promises: Promises::ALL,
             setup: format!(
-                "up to {} threads; no result or filter cache; tantivy's default doc-store cache",
+                "up to {} threads; no result or filter cache; 4,096 small blocks of source cached",
                 rayon::current_num_threads()
             ),
         }

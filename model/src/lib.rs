@@ -32,6 +32,7 @@ mod response;
 mod routing;
 mod scalar;
 mod target;
+mod tokenizer;
 mod walk;
 mod work;
 

@@ -15,11 +15,12 @@ mod spool;
 mod status;
 
 use std::collections::BTreeMap;
-use std::io;
-use std::net::TcpListener;
+use std::net::{TcpListener, TcpStream};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
+use std::{io, thread};
 
 use axum::Router;
 use axum::body::Bytes;
@@ -27,7 +28,9 @@ use axum::extract::{self, DefaultBodyLimit, FromRequest, FromRequestParts, Query
 use axum::http::{HeaderMap, StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::any;
-use axum::serve::ListenerExt;
+use hyper::server::conn::http1;
+use hyper_util::rt::TokioIo;
+use hyper_util::service::TowerToHyperService;
 
 use catalog::Catalog;
 use error::{ApiError, Result};
@@ -36,6 +39,9 @@ use routes::Call;
 /// The largest request body, as in OpenSearch's `http.max_content_length`.
 pub const MAX_BODY_BYTES: usize = 100 << 20;
 
+/// Lets connections close, when there are no descriptors or threads left for a new one.
+const PAUSE_AFTER_FAILURE: Duration = Duration::from_millis(100);
+
 /// Answers requests on `listener` until the process ends, with its files under `directory`.
 pub fn serve(listener: TcpListener, directory: &Path) -> io::Result<()> {
     let router = Router::new()
@@ -43,22 +49,32 @@ pub fn serve(listener: TcpListener, directory: &Path) -> io::Result<()> {
         .route("/{*path}", any(handle))
         .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
         .with_state(Arc::new(Catalog::new(directory)));
-    listener.set_nonblocking(true)?;
-    let runtime = tokio::runtime::Builder::new_multi_thread().enable_all().build()?;
-    runtime.block_on(async {
-        // A connection that refuses the option is only slower.
-        let listener = tokio::net::TcpListener::from_std(listener)?
-            .tap_io(|stream| drop(stream.set_nodelay(true)));
-        axum::serve(listener, router).await
+    // A connection that breaks, or that no thread can be started for, is its client's loss alone.
+    for stream in listener.incoming() {
+        let router = router.clone();
+        let start = |stream| thread::Builder::new().spawn(move || converse(stream, router));
+        if stream.and_then(start).is_err() {
+            thread::sleep(PAUSE_AFTER_FAILURE);
+        }
+    }
+    Ok(())
+}
+
+/// Each connection has a thread, on which its searches run too. Handing a request to another
+/// thread would take longer than many searches do.
+fn converse(stream: TcpStream, router: Router) -> io::Result<()> {
+    stream.set_nodelay(true)?;
+    stream.set_nonblocking(true)?;
+    tokio::runtime::Builder::new_current_thread().enable_io().build()?.block_on(async {
+        let stream = TokioIo::new(tokio::net::TcpStream::from_std(stream)?);
+        let service = TowerToHyperService::new(router);
+        http1::Builder::new().serve_connection(stream, service).await.map_err(io::Error::other)
     })
 }
 
 async fn handle(State(catalog): State<Arc<Catalog>>, request: extract::Request) -> Response {
     let answer = read(request).await.and_then(|call| {
-        // The search runs on the thread that read it, which saves two hand-overs.
-        let answer = tokio::task::block_in_place(|| {
-            catch_unwind(AssertUnwindSafe(|| routes::answer(&catalog, call)))
-        });
+        let answer = catch_unwind(AssertUnwindSafe(|| routes::answer(&catalog, call)));
         answer.unwrap_or_else(|_| {
             Err(ApiError::internal("the request panicked: see the server's output"))
         })

@@ -26,28 +26,22 @@ pub fn fetch(
             Key::Field(key) => key.value(rank, index),
         };
         let keys = if request.explicit_sort { &order.keys[..] } else { &[] };
+        let write = segment.write_of(doc);
         Hit {
-            id: index.writes.id_of(segment.write_of(doc)).to_string(),
+            id: index.writes.id_of(write).to_string(),
             address: Some(segment.address(doc)),
             score: request.needs_scores().then_some(candidate.score),
             sort: keys.iter().zip(&candidate.ranks).map(value).collect(),
             group: request.collapse.zip(*group).map(|(field, key)| index.scalar(field, key)),
             source: (request.source != SourceFilter::None)
-                .then(|| request.source.apply(segment.source(doc)))
+                .then(|| request.source.apply(index.sources.get(write)))
                 .flatten(),
         }
     };
     if page.len() <= RUN {
         return page.iter().map(hit).collect();
     }
-    // In address order, no block of the store is decompressed twice.
-    let mut places: Vec<usize> = (0..page.len()).collect();
-    places.sort_unstable_by_key(|&at| page[at].0.tie);
-    let runs: Vec<&[usize]> = places.chunks(RUN).collect();
-    let fetched = parallel::map(&runs, Duration::ZERO, |run| {
-        run.iter().map(|&at| hit(&page[at])).collect::<Vec<_>>()
-    });
-    let mut hits = vec![None; page.len()];
-    places.iter().zip(fetched.into_iter().flatten()).for_each(|(&at, hit)| hits[at] = Some(hit));
-    hits.into_iter().flatten().collect()
+    let runs: Vec<_> = page.chunks(RUN).collect();
+    let fetched = parallel::map(&runs, Duration::ZERO, |run| Vec::from_iter(run.iter().map(hit)));
+    fetched.into_iter().flatten().collect()
 }

@@ -8,14 +8,17 @@ use std::time::Instant;
 
 use itertools::Itertools;
 use rayon::prelude::*;
+use tantivy::directory::TerminatingWrite;
+use tantivy::index::SegmentComponent;
 use tantivy::indexer::SingleSegmentIndexWriter;
 use tantivy::tokenizer::TokenizerManager;
-use tantivy::{IndexSettings, IndexSortByField};
+use tantivy::{Directory, IndexSettings, IndexSortByField};
 use tiebreak_model::{Dataset, DatasetError, Document, LoadError, Progress};
 
 use super::schema::{self, IndexSchema};
+use super::sources::{Codec, SourceFile, SourceWriter};
 use super::tokenizer::StandardTokenizer;
-use super::{Stages, Storage, Writes, failed, sort_key};
+use super::{Stages, Storage, Writes, failed, only_segment, sort_key};
 use crate::structures::StructuresPlugin;
 
 const PROGRESS_EVERY: u64 = 8_192;
@@ -28,8 +31,17 @@ pub struct Written {
     pub index: tantivy::Index,
 }
 
+/// What the writes between two cuts, or all of them, have become.
+#[derive(Default)]
+pub struct Flushed {
+    pub segments: Vec<Written>,
+    /// In write order, each with the number of its directory.
+    pub sources: Vec<(u64, SourceFile)>,
+}
+
 pub struct Builder<'a> {
     dataset: &'a Dataset,
+    codec: &'a Codec,
     pub storage: &'a Storage,
     pub stages: Arc<Stages>,
     schema: IndexSchema,
@@ -37,19 +49,20 @@ pub struct Builder<'a> {
 }
 
 impl<'a> Builder<'a> {
-    pub fn new(dataset: &'a Dataset, storage: &'a Storage, stages: Arc<Stages>) -> Self {
+    pub fn new(
+        dataset: &'a Dataset,
+        codec: &'a Codec,
+        storage: &'a Storage,
+        stages: Arc<Stages>,
+    ) -> Self {
         let schema = IndexSchema::new(&dataset.mapping);
-        Self { dataset, storage, stages, schema, segments_started: AtomicU64::new(0) }
+        Self { dataset, codec, storage, stages, schema, segments_started: AtomicU64::new(0) }
     }
 
     /// Flushes and merges every segment, and gives them in address order.
-    pub fn write_all(
-        &self,
-        writes: &Writes,
-        progress: &Progress,
-    ) -> Result<Vec<Written>, LoadError> {
+    pub fn write_all(&self, writes: &Writes, progress: &Progress) -> Result<Flushed, LoadError> {
         // Bridging hands the cuts out in order, one at a time, which keeps the threads evenly busy.
-        let mut flushed: Vec<(u64, Vec<Written>)> = self
+        let mut flushed: Vec<(u64, Flushed)> = self
             .cuts()
             .into_iter()
             .par_bridge()
@@ -60,14 +73,20 @@ impl<'a> Builder<'a> {
         flushed.sort_by_key(|&(first_write, _)| first_write);
 
         let mut splits: BTreeMap<u32, Vec<Written>> = BTreeMap::new();
-        for segment in flushed.into_iter().flat_map(|(_, segments)| segments) {
-            splits.entry(segment.split).or_default().push(segment);
+        let mut sources = Vec::new();
+        for (_, cut) in flushed {
+            sources.extend(cut.sources);
+            for segment in cut.segments {
+                splits.entry(segment.split).or_default().push(segment);
+            }
         }
         let merged: tantivy::Result<Vec<Vec<Written>>> = splits
             .into_par_iter()
             .map(|(_, segments)| self.merge_split(segments, self.dataset.layout.merge, writes))
             .collect();
-        Ok(merged.map_err(failed)?.into_iter().flatten().collect())
+        let segments = merged.map_err(failed)?.into_iter().flatten().collect_vec();
+        segments.par_iter().try_for_each(empty_store).map_err(failed)?;
+        Ok(Flushed { segments, sources })
     }
 
     /// The writes between each cut and the next, with the number of split cuts before them.
@@ -86,18 +105,19 @@ impl<'a> Builder<'a> {
         edges.tuple_windows().map(|(start, end)| (start..end, splits_before(start))).collect()
     }
 
-    /// Writes one segment for each shard that `range` has a document for.
+    /// Writes one segment for each shard that `range` has a document for, and the sources.
     fn flush(
         &self,
         range: Range<u64>,
         splits_before: u32,
         progress: &Progress,
-    ) -> Result<Vec<Written>, LoadError> {
+    ) -> Result<Flushed, LoadError> {
         let started = Instant::now();
         let (dataset, mapping) = (self.dataset, &*self.dataset.mapping);
         let docs = range.end - range.start;
         let mut writers: BTreeMap<u32, (u64, SingleSegmentIndexWriter)> = BTreeMap::new();
         let (mut document, mut key) = (Document::default(), Vec::new());
+        let mut sources = SourceWriter::new(self.codec, range.start).map_err(failed)?;
         let mut failure = None;
         let read = dataset.read_writes(range.clone(), &mut |write, source| {
             dataset.parse(write, source, &mut document)?;
@@ -120,7 +140,8 @@ impl<'a> Builder<'a> {
                         none.insert(self.new_writer(docs / u64::from(mapping.shards))?)
                     }
                 };
-                writer.add_document(self.schema.convert(write, source, &document, &key))
+                sources.add(source)?;
+                writer.add_document(self.schema.convert(write, source.len(), &document, &key))
             };
             if (write - range.start + 1).is_multiple_of(PROGRESS_EVERY) {
                 progress(PROGRESS_EVERY);
@@ -141,11 +162,17 @@ impl<'a> Builder<'a> {
                 index: writer.finalize()?,
             })
         };
-        let segments =
-            writers.into_iter().map(finish).collect::<tantivy::Result<_>>().map_err(failed);
+        let finish_all = || {
+            let (number, directory) = self.new_directory()?;
+            Ok::<_, tantivy::TantivyError>(Flushed {
+                sources: vec![(number, sources.finish(directory)?)],
+                segments: writers.into_iter().map(finish).collect::<tantivy::Result<_>>()?,
+            })
+        };
+        let flushed = finish_all().map_err(failed);
         progress(docs % PROGRESS_EVERY);
         self.stages.add("flush", started.elapsed());
-        segments
+        flushed
     }
 
     fn new_writer(&self, expected_docs: u64) -> tantivy::Result<(u64, SingleSegmentIndexWriter)> {
@@ -164,7 +191,7 @@ impl<'a> Builder<'a> {
         Ok((number, writer))
     }
 
-    pub fn new_directory(&self) -> tantivy::Result<(u64, Box<dyn tantivy::Directory>)> {
+    pub fn new_directory(&self) -> tantivy::Result<(u64, Box<dyn Directory>)> {
         let number = self.segments_started.fetch_add(1, Ordering::Relaxed);
         Ok((number, self.storage.create_segment(number)?))
     }
@@ -172,6 +199,14 @@ impl<'a> Builder<'a> {
     pub fn is_sorted(&self) -> bool {
         !self.dataset.mapping.index_sort.is_empty()
     }
+}
+
+/// tantivy's doc store holds no field here, and yet four bytes a document that only a merge reads.
+fn empty_store(written: &Written) -> tantivy::Result<()> {
+    let path = only_segment(&written.index)?.relative_path(SegmentComponent::Store);
+    let directory = written.index.directory();
+    directory.delete(&path).map_err(std::io::Error::other)?;
+    Ok(directory.open_write(&path)?.terminate()?)
 }
 
 pub fn settings(sort: bool) -> IndexSettings {

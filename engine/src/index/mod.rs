@@ -6,9 +6,12 @@ mod ordinals;
 pub mod schema;
 mod segment;
 mod sort_key;
+mod sources;
 mod stats;
 mod storage;
-mod tokenizer;
+mod tokenizer {
+    tiebreak_model::tantivy_tokenizer!();
+}
 mod writes;
 
 use std::sync::Arc;
@@ -22,6 +25,7 @@ use tiebreak_model::{
 };
 
 pub use segment::{READABLE, Segment};
+use sources::{Codec, SourceFile, Sources};
 pub use stats::Stages;
 pub use storage::{FORMAT, Storage};
 use storage::{Manifest, SegmentEntry};
@@ -43,6 +47,7 @@ pub(crate) struct IndexData {
     /// The distinct terms of each field that has global ordinals.
     pub term_counts: Vec<u32>,
     pub writes: Writes,
+    pub sources: Sources,
     pub stages: Stages,
     load_nanos: u64,
     cached: bool,
@@ -65,8 +70,10 @@ impl Index {
         let started = Instant::now();
         storage.clear().map_err(failed)?;
         let (stages, writes) = (Arc::new(Stages::default()), Writes::new(dataset));
-        let written =
-            build::Builder::new(dataset, storage, stages.clone()).write_all(&writes, progress)?;
+        let codec = Codec::train(dataset)?;
+        let builder = build::Builder::new(dataset, &codec, storage, stages.clone());
+        let build::Flushed { segments: written, sources } = builder.write_all(&writes, progress)?;
+        let (source_numbers, sources): (Vec<u64>, Vec<SourceFile>) = sources.into_iter().unzip();
         let finish = || {
             let open =
                 |segment: &build::Written| SegmentReader::open(&only_segment(&segment.index)?);
@@ -83,6 +90,7 @@ impl Index {
             let ordinals_started = Instant::now();
             let term_counts = write_ordinals(&dataset.mapping, &readers, &mut segments, &mut file)?;
             stages.add("global ordinals", ordinals_started.elapsed());
+            let source_dictionary = file.array(&codec.dictionary)?;
             let bytes = file.finish(&Manifest {
                 format: FORMAT,
                 fingerprint,
@@ -90,10 +98,13 @@ impl Index {
                 nanos_by_stage: stages.nanos(),
                 segments,
                 term_counts,
+                sources: source_numbers,
+                source_dictionary,
+                sources_per_block: codec.docs_per_block,
             })?;
             storage.save_manifest(&bytes)?;
             let (file, manifest) = FileReader::open(OwnedBytes::new(bytes))?;
-            IndexData::open(dataset, writes, &file, manifest, readers, false)
+            IndexData::open(dataset, writes, &file, manifest, readers, sources, false)
         };
         Ok(Self(Arc::new(finish().map_err(failed)?)))
     }
@@ -133,7 +144,9 @@ impl IndexData {
             SegmentReader::open(&only_segment(&index)?)
         };
         let readers = manifest.segments.par_iter().map(open).collect::<Result<_, _>>()?;
-        Self::open(dataset, Writes::new(dataset), &file, manifest, readers, true)
+        let open_sources = |&number| SourceFile::open(storage.open_segment(number)?);
+        let sources = manifest.sources.par_iter().map(open_sources).collect::<Result<_, _>>()?;
+        Self::open(dataset, Writes::new(dataset), &file, manifest, readers, sources, true)
     }
 
     fn open(
@@ -142,6 +155,7 @@ impl IndexData {
         file: &FileReader,
         manifest: Manifest,
         readers: Vec<SegmentReader>,
+        sources: Vec<SourceFile>,
         cached: bool,
     ) -> tantivy::Result<Self> {
         let mut segments: Vec<Segment> = Vec::new();
@@ -157,9 +171,14 @@ impl IndexData {
                 entry.ordinals.into_iter().map(open_ordinals).collect::<Result<_, _>>()?;
             segments.push(Segment::open(reader, place, ordinals, &dataset.mapping, &writes)?);
         }
+        let codec = Codec {
+            dictionary: file.array(manifest.source_dictionary)?.to_vec(),
+            docs_per_block: manifest.sources_per_block,
+        };
         Ok(Self {
             mapping: dataset.mapping.clone(),
             segments,
+            sources: Sources::new(sources, &codec),
             term_counts: manifest.term_counts,
             writes,
             stages: Stages::from(manifest.nanos_by_stage),

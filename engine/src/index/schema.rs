@@ -41,7 +41,6 @@ pub struct IndexSchema {
     kinds: Vec<FieldKind>,
     /// For each text field, the fast field that marks the documents which have it, tokens or not.
     markers: Vec<Option<Field>>,
-    source: Field,
     write: Field,
     sort_key: Option<Field>,
 }
@@ -71,22 +70,21 @@ impl IndexSchema {
         }
         let marker = |(id, &kind)| is_text(kind).then(|| builder.add_u64_field(&name(id), fast()));
         let markers = kinds.iter().enumerate().map(marker).collect();
-        let source = builder.add_text_field("_source", TextOptions::default().set_stored());
         let write = builder.add_u64_field(WRITE, fast());
         let sorted = !mapping.index_sort.is_empty();
         let sort_key =
             sorted.then(|| builder.add_bytes_field(SORT_KEY, BytesOptions::default().set_fast()));
-        Self { schema: builder.build(), kinds, markers, source, write, sort_key }
+        Self { schema: builder.build(), kinds, markers, write, sort_key }
     }
 
     pub fn convert(
         &self,
         write: u64,
-        source: &str,
+        source_bytes: usize,
         document: &Document,
         sort_key: &[u8],
     ) -> TantivyDocument {
-        let mut out = TantivyDocument::with_capacity(source.len() * 2 + 64);
+        let mut out = TantivyDocument::with_capacity(source_bytes + 64);
         let mut marked = smallvec::SmallVec::<[Field; 8]>::new();
         for (id, value) in &document.values {
             match (Encoding::of(self.kinds[*id]), self.markers[*id], value) {
@@ -106,7 +104,6 @@ impl IndexSchema {
         for (id, vector) in &document.vectors {
             vector.iter().for_each(|component| out.add_u64(field(*id), component.to_bits().into()));
         }
-        out.add_text(self.source, source);
         out.add_u64(self.write, write);
         if let Some(field) = self.sort_key {
             out.add_bytes(field, sort_key);

@@ -6,8 +6,6 @@ use std::sync::{Arc, OnceLock};
 use tantivy::columnar::ColumnValues;
 use tantivy::fieldnorm::FieldNormReader;
 use tantivy::index::SegmentComponent;
-use tantivy::schema::document::{DeserializeError, DocumentDeserialize, DocumentDeserializer};
-use tantivy::store::StoreReader;
 use tantivy::{InvertedIndexReader, SegmentReader};
 use tiebreak_model::{FieldId, GlobalDocId, Mapping, Missing, Order};
 
@@ -17,9 +15,6 @@ use crate::encoding::{KeyRange, first_key};
 use crate::query::FieldLengths;
 use crate::shards::Graph;
 use crate::structures::{self, Array, Column, Damaged, FieldStructures};
-
-/// Decompressed blocks of stored source that a segment keeps: tantivy's default.
-const STORE_CACHE_BLOCKS: usize = 100;
 
 /// Reading a file that is mapped and has passed its checksum cannot fail.
 pub const READABLE: &str = "a verified index is readable";
@@ -38,7 +33,6 @@ pub struct Segment {
     pub reader: SegmentReader,
     mapping: Arc<Mapping>,
     writes: Arc<dyn ColumnValues<u64>>,
-    store: StoreReader,
 }
 
 pub struct SegmentField {
@@ -107,7 +101,6 @@ impl Segment {
             fields,
             mapping: mapping.clone(),
             writes: reader.fast_fields().u64(schema::WRITE)?.values,
-            store: reader.get_store_reader(STORE_CACHE_BLOCKS)?,
             reader,
         })
     }
@@ -199,22 +192,5 @@ impl Segment {
 
     pub fn write_of(&self, doc: u32) -> u64 {
         self.writes.get_val(doc)
-    }
-
-    pub fn source(&self, doc: u32) -> String {
-        self.store.get::<Source>(doc).expect(READABLE).0
-    }
-}
-
-/// A stored document's only field.
-struct Source(String);
-
-impl DocumentDeserialize for Source {
-    fn deserialize<'de, D: DocumentDeserializer<'de>>(
-        mut stored: D,
-    ) -> Result<Self, DeserializeError> {
-        let (_, source) =
-            stored.next_field()?.ok_or_else(|| DeserializeError::custom("no stored source"))?;
-        Ok(Self(source))
     }
 }

@@ -38,6 +38,7 @@ impl IndexData {
         let mut stats = IndexStats {
             load_nanos: self.load_nanos,
             cached: self.cached,
+            bytes: self.sources.bytes,
             nanos_by_stage: self.stages.nanos(),
             segments: self.segments.len() as u64,
             shard_docs: vec![0; self.mapping.shards as usize],
@@ -48,6 +49,7 @@ impl IndexData {
                 *stats.bytes_by_part.entry(part.to_owned()).or_default() += bytes;
             }
         };
+        add("store", self.sources.bytes);
         for segment in &self.segments {
             stats.shard_docs[segment.shard() as usize] += u64::from(segment.live_docs);
             let file_bytes =
@@ -56,7 +58,6 @@ impl IndexData {
                 ("postings", SegmentComponent::Terms),
                 ("postings", SegmentComponent::Postings),
                 ("postings", SegmentComponent::Positions),
-                ("store", SegmentComponent::Store),
                 ("tantivy columns", SegmentComponent::FastFields),
                 ("norms", SegmentComponent::FieldNorms),
             ] {

@@ -1,8 +1,9 @@
 //! Where an index's files lie, and how a finished index is told from a broken one.
 //!
 //! Each segment is a tantivy index of its own in `segment-N/`, so that segments can be written in
-//! parallel and still get ordinals that follow from the input alone. The manifest is written last
-//! and atomically. It and every segment file carry a checksum, which is verified on opening.
+//! parallel and still get ordinals that follow from the input alone. The sources of each flush get
+//! such a directory too. The manifest is written last and atomically. It and every other file carry
+//! a checksum, which is verified on opening.
 
 use std::fs;
 use std::io::{self, Write};
@@ -15,7 +16,7 @@ use tantivy::directory::{MmapDirectory, OwnedBytes, RamDirectory};
 use crate::structures::{Damaged, Section};
 
 /// Changes whenever an index built before could be misread.
-pub const FORMAT: u32 = 1;
+pub const FORMAT: u32 = 2;
 
 const MANIFEST: &str = "manifest";
 const SEGMENT_PREFIX: &str = "segment-";
@@ -29,7 +30,8 @@ pub enum Storage {
     Dir(PathBuf),
 }
 
-/// The table of contents of the manifest file, whose arrays are the global ordinals.
+/// The table of contents of the manifest file, whose arrays are the global ordinals and the
+/// dictionary of the sources.
 #[derive(Serialize, Deserialize)]
 pub struct Manifest {
     pub format: u32,
@@ -40,6 +42,10 @@ pub struct Manifest {
     pub segments: Vec<SegmentEntry>,
     /// The distinct terms of each keyword and IP field.
     pub term_counts: Vec<u32>,
+    /// The directories of the sources, in write order.
+    pub sources: Vec<u64>,
+    pub source_dictionary: Section,
+    pub sources_per_block: u64,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -15,6 +15,7 @@ use tantivy::directory::OwnedBytes;
 
 pub use column::Column;
 pub use file::{Array, Damaged, FileReader, FileWriter, Section};
+pub use packed::{Packed, PackedContents};
 pub use plugin::{EXTENSION, StructuresPlugin, for_each_run};
 pub use skip_index::SkipEntry;
 pub use term_bitmaps::{TermBitmap, TermBitmaps};

@@ -28,7 +28,9 @@ mod rewrite;
 mod schema;
 mod searcher;
 mod strategy;
-mod tokenizer;
+mod tokenizer {
+    tiebreak_model::tantivy_tokenizer!();
+}
 
 use std::path::PathBuf;
 

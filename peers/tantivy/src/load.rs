@@ -14,7 +14,7 @@ use tantivy::{Index, IndexWriter, TantivyDocument, Term};
 use tempfile::TempDir;
 use tiebreak_model::{Dataset, Document, LoadError, MergePolicy, Progress};
 
-use crate::tokenizer::{STANDARD, Standard};
+use crate::tokenizer::StandardTokenizer;
 use crate::{FORMAT, schema};
 
 /// An index with fewer documents is not worth a second segment or thread.
@@ -109,7 +109,7 @@ fn build(
         None => builder.create_in_ram(),
     };
     let index = created.map_err(failed)?;
-    index.tokenizers().register(STANDARD, Standard::default());
+    index.tokenizers().register(crate::schema::STANDARD, StandardTokenizer::default());
     let doomed = doomed_writes(dataset);
     let segments: Vec<SegmentMeta> = (segment_ranges(dataset)?.into_par_iter().with_max_len(1))
         .map(|writes| write_segment(&index, dataset, writes, &doomed, progress))

@@ -9,7 +9,8 @@ use tantivy::tokenizer::RAW_TOKENIZER_NAME;
 use tantivy::{IndexSettings, IndexSortByField, TantivyDocument};
 use tiebreak_model::{Document, FieldId, FieldKind, Mapping, Order, Scalar};
 
-use crate::tokenizer::STANDARD;
+/// The name of the tokenizer of text fields.
+pub const STANDARD: &str = "standard";
 
 pub const SOURCE: Field = Field::from_field_id(0);
 pub const ID: Field = Field::from_field_id(1);
