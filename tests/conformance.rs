@@ -1,11 +1,14 @@
 //! The oracle and the engine against answers that a real OpenSearch gave.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use itertools::Itertools;
 use serde_json::{Value, json};
 use tiebreak_engine::{Engine, Switches};
-use tiebreak_model::{Promises, Request, Response, Rules, SearchError, Searcher, Target};
+use tiebreak_model::{
+    Dataset, Layout, Promises, Request, Response, Rules, Search, SearchError, Searcher, Target,
+};
 use tiebreak_oracle::{Oracle, OracleTarget, Verdict};
 use tiebreak_workloads::{Case, Options, Recorded, Workload};
 
@@ -171,6 +174,29 @@ fn the_known_faults_of_opensearch_are_answered_rightly() {
             let searcher = target.load(&workload.dataset, &|_| ()).unwrap();
             let printed = print(&*searcher, &workload, &workload.cases[0]).unwrap();
             assert_eq!(part(&printed), right, "{name} on {}", target.info().version);
+        }
+    }
+}
+
+/// OpenSearch 3.5.0 answers the first of these, and refuses the others.
+#[test]
+fn the_bucket_of_a_filter_does_not_count_towards_the_limit() {
+    let body = json!({"mappings": {"properties": {"t": {"type": "date"}}}});
+    let docs = vec![r#"{"t": 0}"#.to_owned()];
+    let dataset = Dataset::new(body, Layout::default(), Arc::new(docs)).unwrap();
+    let (filter, filters) = (
+        json!({"filter": {"match_all": {}}}),
+        json!({"filters": {"filters": [{"match_all": {}}]}}),
+    );
+    let targets: [&dyn Target; 2] = [&ORACLE, &engine(Switches::ALL_ON)];
+    for searcher in targets.map(|target| target.load(&dataset, &|_| ()).unwrap()) {
+        for (sub, last, fits) in
+            [(&filter, 65_534, true), (&filter, 65_535, false), (&filters, 65_534, false)]
+        {
+            let bounds = json!({"min": 0, "max": last});
+            let by_time = json!({"field": "t", "fixed_interval": "1ms", "extended_bounds": bounds});
+            let body = json!({"aggs": {"a": {"date_histogram": by_time, "aggs": {"b": sub}}}});
+            assert_eq!(searcher.search(&Search::new(body)).is_ok(), fits, "{sub} up to {last}");
         }
     }
 }

@@ -61,7 +61,13 @@ impl<'a> Aggregator<'a> {
         aggregation: &'a Aggregation,
         docs: &[Doc],
     ) -> Result<AggregationResult, TooManyBuckets> {
-        let bucket = |group| self.bucket(group, &aggregation.subs);
+        let bucket = |group| {
+            // As in OpenSearch, the single bucket of a `filter` is not counted.
+            if !matches!(aggregation.kind, AggregationKind::Filter(_)) {
+                self.count_bucket()?;
+            }
+            self.bucket(group, &aggregation.subs)
+        };
         let buckets =
             |groups: Vec<Group<'a>>| groups.into_iter().map(bucket).collect::<Result<_, _>>();
         Ok(match &aggregation.kind {
@@ -141,11 +147,12 @@ impl<'a> Aggregator<'a> {
         matched.chain(with_other.then(other)).collect()
     }
 
-    fn bucket(&self, group: Group, subs: &'a [Aggregation]) -> Result<Bucket, TooManyBuckets> {
+    fn count_bucket(&self) -> Result<(), TooManyBuckets> {
         self.bucket_count.update(|count| count + 1);
-        if self.bucket_count.get() > MAX_BUCKETS {
-            return Err(TooManyBuckets);
-        }
+        if self.bucket_count.get() > MAX_BUCKETS { Err(TooManyBuckets) } else { Ok(()) }
+    }
+
+    fn bucket(&self, group: Group, subs: &'a [Aggregation]) -> Result<Bucket, TooManyBuckets> {
         Ok(Bucket {
             key: group.key.iter().map(|value| value.map(Value::to_scalar)).collect(),
             doc_count: group.docs.len() as u64,

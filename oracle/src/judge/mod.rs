@@ -12,12 +12,16 @@ mod tests;
 use std::sync::Arc;
 
 use itertools::Itertools;
-use tiebreak_model::{Promises, Request, Response, Rules, Search, SearchError, Total, TotalMode};
+use tiebreak_model::{
+    FieldSort, Promises, Request, Response, Rules, Search, SearchError, SortKey, SortMode, Total,
+    TotalMode,
+};
 
 pub use mismatch::{Mismatch, MismatchKind};
 
 use crate::search::{Evaluation, Scope};
 use crate::table::Table;
+use crate::value::Value;
 use mismatch::{Check, ensure};
 
 /// What the judge makes of one answer.
@@ -154,6 +158,11 @@ impl Judge<'_> {
                 &last,
             )?;
         }
+        if !self.promises.exact && self.sorts_by_a_sum_of_negative_zero() {
+            return Ok(Verdict::Unsupported(
+                "a sort that adds up `-0.0`, whose sign is not promised".into(),
+            ));
+        }
         let recall = if self.is_approximate() {
             Some(self.check_approximate_hits()?)
         } else {
@@ -187,6 +196,16 @@ impl Judge<'_> {
             &expected,
             &actual,
         )
+    }
+
+    /// OpenSearch keeps the sign in a segment without arrays, and loses it in one with them.
+    fn sorts_by_a_sum_of_negative_zero(self) -> bool {
+        self.scope.request.sort.iter().any(|key| match key {
+            SortKey::Field(FieldSort { field, mode: SortMode::Sum | SortMode::Avg, .. }) => {
+                self.scope.table.column(*field).code_of(Value::float(-0.0)).is_some()
+            }
+            _ => false,
+        })
     }
 
     /// Whether the target may still be counting deleted documents.

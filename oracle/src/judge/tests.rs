@@ -367,3 +367,16 @@ fn empty_buckets_end_within_the_extended_bound() {
         json!({"field": "x", "interval": 0.1, "offset": 0.05, "extended_bounds": {"max": 1.75}});
     assert_eq!(buckets(&mut fixture.answer(aggregate(json!({"histogram": options})))).len(), 28);
 }
+
+#[test]
+fn the_sign_of_a_summed_negative_zero_is_only_demanded_of_an_exact_target() {
+    let fixture = Fixture::with(json!({}), json!({}), docs());
+    let verdict = |field: &str, mode: &str, promises| {
+        let expectation = fixture.expect(json!({"sort": {field: {"mode": mode}}}));
+        expectation.judge(promises, expectation.response())
+    };
+    assert!(matches!(verdict("x", "sum", NONE), Verdict::Unsupported(_)));
+    assert_eq!(verdict("x", "sum", Promises::ALL), Verdict::Pass);
+    assert_eq!(verdict("x", "max", NONE), Verdict::Pass);
+    assert_eq!(verdict("n", "sum", NONE), Verdict::Pass);
+}
