@@ -38,7 +38,7 @@ enum Class {
     Ip,
     /// `""`, which OpenSearch reads as no value in a numeric field and refuses in a date or IP.
     Empty,
-    /// A number in quotes. It may be a version or a code, so it stays a string.
+    /// A number in quotes that would print otherwise, such as the version `"1.10"`.
     Numeral,
     String,
 }
@@ -191,8 +191,9 @@ impl Seen {
             Class::Ip
         } else if text.is_empty() {
             Class::Empty
-        } else if text.parse::<serde_json::Number>().is_ok() {
-            Class::Numeral
+        } else if let Ok(number) = text.parse::<serde_json::Number>() {
+            let loses_nothing = number.to_string() == *text;
+            if loses_nothing { self.classify(&number.into(), formats) } else { Class::Numeral }
         } else {
             Class::String
         }
@@ -246,10 +247,12 @@ impl Seen {
             let origin = corpus.origin(first);
             return Some(format!("not indexed: it is an object, but not at {origin}"));
         }
-        if usual == Class::Numeral && !self.classes.contains_key(&Class::String) {
+        if let Some(&(_, first)) = self.classes.get(&Class::Numeral)
+            && !self.classes.contains_key(&Class::String)
+        {
             let origin = corpus.origin(first);
             return Some(format!(
-                "read as strings, since its numbers are in quotes, as at {origin}: --mapping sets a type"
+                "read as strings, since the number in quotes at {origin} may be a version or a code: --mapping sets a type"
             ));
         }
         let fits = |class| class == usual || (usual, class) == (Class::Number, Class::Empty);
@@ -291,6 +294,9 @@ mod tests {
         for (values, expected) in [
             (json!([1, null, [2, 3], ""]), "long"),
             (json!([1, 2.5]), "double"),
+            (json!(["1", 2, "-3"]), "long"),
+            (json!(["1200.5", "7"]), "double"),
+            (json!(["007", "8"]), "keyword"),
             (json!([1, u64::MAX]), "unsigned_long"),
             (json!([-1, u64::MAX]), "double"),
             (json!([true, false]), "boolean"),
@@ -313,7 +319,7 @@ mod tests {
         assert!(notes[0].reason.contains("document 2 is not a number"));
         let (mapping, notes) = infer(json!(["1.5", "1.10"]));
         assert_eq!(mapping["type"], "keyword");
-        assert!(notes[0].reason.contains("in quotes"));
+        assert!(notes[0].reason.contains("in quotes at document 1"));
         let (mapping, notes) = infer(json!([{"a.b": 1}, 5]));
         assert_eq!(mapping, json!({"type": "object", "enabled": false}));
         assert!(notes[0].reason.contains("document 1"));
