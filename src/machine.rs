@@ -64,6 +64,17 @@ pub fn with_memory_growth<T>(job: impl FnOnce() -> T) -> (T, Option<u64>) {
     })
 }
 
+/// Whether half a core or more is at work while this thread sleeps. The load average alone would
+/// also count a run that has just ended.
+pub fn is_still_busy() -> bool {
+    let wanted = RefreshKind::nothing().with_cpu(CpuRefreshKind::nothing().with_usage());
+    System::new_with_specifics(wanted).map_or(true, |mut system| {
+        thread::sleep(sysinfo::MINIMUM_CPU_UPDATE_INTERVAL);
+        system.refresh_cpu_usage();
+        system.cpus().iter().map(sysinfo::Cpu::usage).sum::<f32>() >= 50.0
+    })
+}
+
 /// A line of Linux's account of this process.
 fn process_bytes(key: &str) -> Option<u64> {
     let status = fs::read_to_string("/proc/self/status").ok()?;

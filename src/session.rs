@@ -88,7 +88,7 @@ impl<'a> Session<'a> {
     /// Times each operation on the targets that answered it rightly, for about `budget` each.
     pub fn time(&mut self, budget: Duration) -> Result<(), SetupError> {
         let Machine { load_average, cores, .. } = self.run.machine;
-        if load_average > cores as f64 {
+        if load_average > cores as f64 && machine::is_still_busy() {
             self.warn(format!(
                 "the machine was busy (a load of {load_average:.1} on {}), which inflates the times \
                  of requests that use several threads, and so distorts the ratios",
