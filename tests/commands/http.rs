@@ -37,6 +37,16 @@ fn a_busy_cluster_is_asked_again_from_the_first_refused_document() {
 }
 
 #[test]
+fn a_request_that_trips_its_circuit_breaker_is_a_finding_and_is_not_sent_again() {
+    let cause = json!({"type": "circuit_breaking_exception", "reason": "[request] Data too large"});
+    let mock = Mock::start(move |request, _| {
+        request.line.contains("_search").then(|| (429, json!({"error": {"root_cause": [cause]}})))
+    });
+    Sandbox::with_cases(&[COUNT]).expect(1, &format!("verify tiny --target {}", mock.url()));
+    assert_eq!(mock.received("_search").len(), 1);
+}
+
+#[test]
 fn a_refused_document_is_named_and_the_index_is_removed() {
     let mock = Mock::start(|request, _| {
         request.line.contains("_bulk").then(|| (200, bulk_reply(&[201, 400, 201])))

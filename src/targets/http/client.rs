@@ -106,7 +106,7 @@ impl Client {
                 self.attempt(call, timeout).map_err(|error| transport_error(error, timeout))?;
             let took = started.elapsed();
             match (status, waits.next()) {
-                (TOO_MANY_REQUESTS, Some(wait)) => std::thread::sleep(wait),
+                (TOO_MANY_REQUESTS, Some(wait)) if !is_too_large(&body) => std::thread::sleep(wait),
                 (200..300, _) => {
                     let not_json = |_| {
                         SearchError::Failed(format!("the reply is not JSON: {}", excerpt(&body)))
@@ -155,11 +155,17 @@ impl Client {
             401 => SearchError::Unreachable(format!(
                 "HTTP 401: set {variables}_USER and {variables}_PASSWORD"
             )),
+            TOO_MANY_REQUESTS if is_too_large(body) => SearchError::Failed(message),
             300..400 | 403 | 404 | 407 | TOO_MANY_REQUESTS => SearchError::Unreachable(message),
             400..500 => SearchError::Refused(message),
             _ => SearchError::Failed(message),
         }
     }
+}
+
+/// Whether a 429 is about the memory that this request needs, which waiting would not change.
+fn is_too_large(body: &[u8]) -> bool {
+    String::from_utf8_lossy(body).contains("[request] Data too large")
 }
 
 /// The type and reason of the innermost error in OpenSearch's error object.

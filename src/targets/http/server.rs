@@ -121,10 +121,16 @@ fn scores_field(query: &Query, picks: &impl Fn(FieldId) -> bool) -> bool {
     let any = |clauses: &[Query]| clauses.iter().any(|clause| scores_field(clause, picks));
     match query {
         Query::Term { field, .. } | Query::Phrase { field, .. } => picks(*field),
-        Query::Constant { filter, .. } => {
-            matches!(**filter, Query::Range { field, lower: ref low, upper: ref high }
-                if picks(field) && !is_text_bound(low) && !is_text_bound(high))
-        }
+        // OpenSearch turns these into a term query when they leave a boolean one value.
+        Query::Constant { filter, .. } => match &**filter {
+            Query::Range { field, lower, upper } => {
+                picks(*field) && !is_text_bound(lower) && !is_text_bound(upper)
+            }
+            Query::AnyOf { field, values } => {
+                picks(*field) && !values.iter().any(|value| matches!(value, Scalar::Text(_)))
+            }
+            _ => false,
+        },
         Query::Bool(bool) => any(&bool.must) || any(&bool.should),
         Query::Best(clauses) => any(clauses),
         _ => false,
@@ -169,5 +175,19 @@ mod tests {
         };
         assert!(lacks("2.19.1", "_score"));
         assert!(!lacks("2.19.1", "n") && !lacks("3.5.0-SNAPSHOT", "_score"));
+    }
+
+    /// 3.5.0 scores the first 0.1308, where `terms` on any other type scores 1.
+    #[test]
+    fn the_score_of_terms_goes_unchecked_on_a_boolean_alone() {
+        let fields = json!({"b": {"type": "boolean"}, "k": {"type": "keyword"}});
+        let mapping = Mapping::parse(&json!({"mappings": {"properties": fields}})).unwrap();
+        let root = json!({"version": {"distribution": "opensearch", "number": "3.5.0"}});
+        for (field, lacks) in [("b", true), ("k", false)] {
+            let search = Search::new(json!({"query": {"terms": {field: ["false"]}}}));
+            let request = Request::parse(&search, &mapping, Rules::OpenSearch).unwrap();
+            let server = Server::from_root(&root).unwrap();
+            assert_eq!(server.lacks(&search, &request, &mapping).is_some(), lacks);
+        }
     }
 }
