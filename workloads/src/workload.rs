@@ -4,7 +4,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use tiebreak_model::{Corpus, Dataset, DatasetError};
+use tiebreak_model::{Corpus, Dataset, DatasetError, Layout};
 
 use crate::{Case, FileCorpus, GeneratorOptions, Options};
 use crate::{benchmark, derive, folder, generated, index_body, infer, invalid};
@@ -78,7 +78,12 @@ impl Workload {
             Some(mapping) => (index_body::read(mapping)?, Vec::new()),
             None => infer::index_body(&corpus)?,
         };
-        let layout = generated::default_layout(corpus.doc_count());
+        // Each segment costs every search a little, and only a large file needs many to load.
+        let layout = match corpus.doc_count() {
+            ..20_000 => Layout::default(),
+            docs @ ..200_000 => Layout { flush_every: docs.div_ceil(2), ..Layout::default() },
+            docs => generated::default_layout(docs),
+        };
         let dataset = Dataset::new(body, layout, Arc::new(corpus))?;
         let cases = derive::cases(&dataset)?;
         Ok(Self { left_out, ..Self::new(name, dataset, cases) })
