@@ -11,36 +11,67 @@ use std::time::{Duration, Instant};
 /// The least remaining work that repays waking other threads.
 const WORTH_SHARING: Duration = Duration::from_micros(120);
 
-/// Runs `step` on every item, and returns the state of each thread that took part.
-///
-/// The calling thread works on `own`. `pace` is what one item is expected to take, or zero if that
-/// is unknown.
+/// Decides how long the calling thread works alone.
+struct Pacer {
+    /// What one item is expected to take, or zero if that is unknown.
+    pace: Duration,
+    done: u32,
+    started: Option<Instant>,
+}
+
+impl Pacer {
+    fn new(pace: Duration) -> Self {
+        Self { pace, done: 0, started: None }
+    }
+
+    /// Visits items in order until the rest are worth sharing, and gives those.
+    #[inline]
+    fn work_alone<'t, T>(&mut self, mut items: &'t [T], mut visit: impl FnMut(&T)) -> &'t [T] {
+        while let [item, rest @ ..] = items {
+            // The clock is read after 1, 2, 4, … items, and then after every 16.
+            if !rest.is_empty() && self.is_due() {
+                self.pace = self.started.map_or(self.pace, |started| started.elapsed() / self.done);
+            }
+            if !rest.is_empty()
+                && self.pace.as_nanos() * items.len() as u128 >= WORTH_SHARING.as_nanos()
+            {
+                self.started = None;
+                break;
+            }
+            if self.started.is_none() {
+                (self.started, self.done) = (Some(Instant::now()), 0);
+            }
+            visit(item);
+            (items, self.done) = (rest, self.done + 1);
+        }
+        items
+    }
+
+    fn is_due(&self) -> bool {
+        self.done.is_power_of_two() || self.done.is_multiple_of(16)
+    }
+}
+
+/// Runs `step` on every item, and returns the state of each thread that took part. The calling
+/// thread works on `own`.
 pub fn fold<T: Sync, S: Send>(
     items: &[T],
-    pace: Duration,
     mut own: S,
     new_state: impl Fn() -> S + Sync,
     step: impl Fn(&mut S, &T) + Sync,
 ) -> Vec<S> {
-    let (started, mut pace, mut done) = (Instant::now(), pace, 0);
-    while done < items.len() {
-        let left = (items.len() - done) as u32;
-        if left > 1 && pace * left >= WORTH_SHARING {
-            break;
-        }
-        // The clock is read after 1, 2, 4, … items, and then after every 16.
-        let batch = done.clamp(1, 16).min(left as usize);
-        items[done..done + batch].iter().for_each(|item| step(&mut own, item));
-        done += batch;
-        if done < items.len() {
-            pace = started.elapsed() / done as u32;
-        }
+    match Pacer::new(Duration::ZERO).work_alone(items, |item| step(&mut own, item)) {
+        [] => vec![own],
+        rest => share(rest, own, new_state, step),
     }
-    let rest = &items[done..];
-    if rest.is_empty() {
-        return vec![own];
-    }
+}
 
+fn share<T: Sync, S: Send>(
+    rest: &[T],
+    mut own: S,
+    new_state: impl Fn() -> S + Sync,
+    step: impl Fn(&mut S, &T) + Sync,
+) -> Vec<S> {
     let threads = rayon::current_num_threads().min(rest.len());
     let batch = (rest.len() / (threads * 16)).max(1);
     let next = AtomicUsize::new(0);
@@ -65,22 +96,16 @@ pub fn fold<T: Sync, S: Send>(
     states
 }
 
-/// Applies `apply` to every item, keeping their order.
+/// Applies `apply` to every item, keeping their order. `pace` is what one item is expected to take,
+/// or zero if that is unknown.
 pub fn map<T: Sync, R: Send>(
     items: &[T],
     pace: Duration,
     apply: impl Fn(&T) -> R + Sync,
 ) -> Vec<R> {
-    if items.len() < 2 {
-        return items.iter().map(apply).collect();
-    }
-    let numbered: Vec<(usize, &T)> = items.iter().enumerate().collect();
-    let states = fold(&numbered, pace, Vec::new(), Vec::new, |results, &(at, item)| {
-        results.push((at, apply(item)));
-    });
-    let mut results: Vec<(usize, R)> = states.into_iter().flatten().collect();
-    results.sort_by_key(|&(at, _)| at);
-    results.into_iter().map(|(_, result)| result).collect()
+    let mut results = Vec::with_capacity(items.len());
+    Waves::at_once(pace).run(items, apply, |result| results.push(result));
+    results
 }
 
 /// Hands out segments or shards in waves of 1, 2, 4, and so on.
@@ -90,17 +115,17 @@ pub fn map<T: Sync, R: Send>(
 /// whichever thread finishes first.
 pub struct Waves {
     size: usize,
-    pace: Duration,
+    pacer: Pacer,
 }
 
 impl Waves {
     pub fn gradual() -> Self {
-        Self { size: 1, pace: Duration::ZERO }
+        Self { size: 1, pacer: Pacer::new(Duration::ZERO) }
     }
 
-    /// A single wave, for work that cannot stop early. `pace` is as for [`fold`].
+    /// A single wave, for work that cannot stop early. `pace` is as for [`map`].
     pub fn at_once(pace: Duration) -> Self {
-        Self { size: usize::MAX, pace }
+        Self { size: usize::MAX, pacer: Pacer::new(pace) }
     }
 
     pub fn take<'t, T>(&mut self, left: &mut &'t [T]) -> &'t [T] {
@@ -110,11 +135,25 @@ impl Waves {
         wave
     }
 
-    pub fn run<T: Sync, O: Send>(&mut self, wave: &[T], apply: impl Fn(&T) -> O + Sync) -> Vec<O> {
-        let started = Instant::now();
-        let results = map(wave, self.pace, apply);
-        self.pace = started.elapsed() / wave.len() as u32;
-        results
+    /// Gives `receive` the result of each item, in their order.
+    #[inline]
+    pub fn run<T: Sync, R: Send>(
+        &mut self,
+        wave: &[T],
+        apply: impl Fn(&T) -> R + Sync,
+        mut receive: impl FnMut(R),
+    ) {
+        let rest = self.pacer.work_alone(wave, |item| receive(apply(item)));
+        if rest.is_empty() {
+            return;
+        }
+        let numbered: Vec<(usize, &T)> = rest.iter().enumerate().collect();
+        let states = share(&numbered, Vec::new(), Vec::new, |results, &(at, item)| {
+            results.push((at, apply(item)));
+        });
+        let mut results: Vec<(usize, R)> = states.into_iter().flatten().collect();
+        results.sort_by_key(|&(at, _)| at);
+        results.into_iter().for_each(|(_, result)| receive(result));
     }
 }
 

@@ -116,13 +116,11 @@ impl<'a, 'b> Buckets<'a, 'b> {
         };
         // Plain integers rule out most buckets far quicker than the general comparison does.
         let floor = counts.iter().copied().k_largest_relaxed(size).last().unwrap_or(0);
-        let mut ties_left = if rest.first() == Some(&BY_KEY) { size } else { usize::MAX };
-        let contends = |&at: &usize| {
-            let tied = counts[at] == floor && ties_left > 0;
-            ties_left -= usize::from(tied);
-            tied || counts[at] > floor
-        };
-        eligible.filter(contends).k_smallest_relaxed_by(size, compare).collect()
+        let least = floor.saturating_add(1).max(min_doc_count);
+        let ties = counts.iter().positions(|&count| count == floor && count >= min_doc_count);
+        let ties = ties.take(if rest.first() == Some(&BY_KEY) { size } else { usize::MAX });
+        let contenders = counts.iter().positions(|&count| count >= least).chain(ties);
+        contenders.k_smallest_relaxed_by(size, compare).collect()
     }
 
     /// One figure of a sub-aggregation for every bucket.

@@ -1,7 +1,5 @@
 //! The documents that an aggregation is over, and the walk down the skip index that reads them.
 
-use std::time::Duration;
-
 use tiebreak_model::FieldId;
 
 use super::Aggregator;
@@ -121,17 +119,12 @@ impl Aggregator<'_> {
                 divide(visitor, &mut state, part, part.segment.root(), &mut scan, &mut tasks);
             }
         }
-        let states = parallel::fold(
-            &tasks,
-            Duration::ZERO,
-            (state, scan),
-            new_state,
-            |(state, scan), &(part, span)| {
+        let states =
+            parallel::fold(&tasks, (state, scan), new_state, |(state, scan), &(part, span)| {
                 if !self.is_late() {
                     descend(visitor, state, part, span, scan);
                 }
-            },
-        );
+            });
         let finish = |(state, scan): (V::State, Scan)| {
             self.record(scan.work);
             state

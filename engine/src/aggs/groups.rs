@@ -293,7 +293,11 @@ impl Grouper<'_> {
             return false;
         };
         let (last_run, passes) = (*runs.end(), runs.end() - runs.start());
-        if passes > u64::from(block.docs()) / DOCS_PER_PASS {
+        let likely = match passes {
+            0 | 1 => block.docs().into(),
+            _ => 2 * part.size_hint() * u64::from(block.docs()) / u64::from(part.segment.docs),
+        };
+        if passes > likely.min(block.docs().into()) / DOCS_PER_PASS {
             return false;
         }
         let mut left = part.filter.mask(block, scan);

@@ -38,7 +38,16 @@ impl<'a> Rounder<'a> {
     }
 
     /// The bucket of `time`, and a later time before which every instant is in the same bucket.
+    #[inline]
     pub fn step(&self, time: i128) -> (i128, i128) {
+        let Some(fixed) = self.fixed else {
+            return self.step_across_changes(time);
+        };
+        let (start, end) = self.local_bucket(time - self.offset + fixed);
+        (start - fixed + self.offset, end - fixed + self.offset)
+    }
+
+    fn step_across_changes(&self, time: i128) -> (i128, i128) {
         let time = time - self.offset;
         let period = self.period(time);
         let (local, next_local) = self.local_bucket(time + period.offset);
@@ -64,7 +73,8 @@ impl<'a> Rounder<'a> {
         if (last - first) / (2 * longest) > limit as i128 + 2 * DAY / longest.max(DAY) {
             return None;
         }
-        let (mut keys, mut time) = (Vec::new(), first);
+        let expected = ((last - first) / longest).clamp(0, limit as i128) as usize + 1;
+        let (mut keys, mut time) = (Vec::with_capacity(expected), first);
         while time <= last {
             let (key, end) = self.step(time);
             // A bucket starts at its key, so any other key was met before.
@@ -112,6 +122,7 @@ impl<'a> Rounder<'a> {
     }
 
     /// The start of the bucket that holds a time on the clock, and the start of the next.
+    #[inline]
     fn local_bucket(&self, local: i128) -> (i128, i128) {
         let fixed = |length: i128, origin: i128| {
             // 64-bit division is several times quicker.
@@ -146,8 +157,7 @@ impl<'a> Rounder<'a> {
     }
 
     fn next_change(&self, time: i128) -> Option<i128> {
-        let change =
-            self.fixed.is_none().then(|| self.zone.following(whole_second(time)).next())??;
+        let change = self.zone.following(whole_second(time)).next()?;
         Some(change.timestamp().as_millisecond().into())
     }
 }

@@ -11,7 +11,7 @@ use super::segment_key::RankBounds;
 use super::segment_order::{SegmentOrder, Source, ends};
 use super::{Candidate, TopK};
 use crate::blocks::{BLOCK_WORDS, Mask, Span};
-use crate::query::{Cover, Filter, Scorer};
+use crate::query::{Cover, FEW_ANYWHERE, FEW_IN_A_BLOCK, Filter, Scorer};
 use crate::switches::Scan;
 
 /// Blocks read before asking whether postings would list the remaining rivals more quickly.
@@ -20,7 +20,7 @@ const FIRST_SHORTLIST: u32 = 4;
 pub struct Collector<'a, 'b, R> {
     pub order: SegmentOrder<'a, R>,
     pub filter: &'b Filter<'a>,
-    pub scorer: Option<Scorer<'a>>,
+    pub scorer: Option<Scorer<'b>>,
     pub collapse: Option<FieldId>,
     pub top: &'b mut TopK<R>,
     pub scan: &'b mut Scan,
@@ -30,21 +30,26 @@ impl<'a, R: Ranks> Collector<'a, '_, R> {
     pub fn run(mut self) {
         let root = self.order.segment.root();
         let switches = self.scan.switches;
+        let mut few_a_block = FEW_ANYWHERE;
         let prunes = match self.order.sources.first_mut() {
             Some(Source::Field(key, _)) => {
                 key.confine_to(self.filter);
+                if key.is_scattered(self.scan) {
+                    few_a_block = FEW_IN_A_BLOCK;
+                }
                 switches.skip_index || self.order.presorted.is_some()
             }
             _ => switches.early_termination,
         };
         let filter = self.filter;
-        if let Some(mut docs) = filter.few_matches(root.docs()) {
+        if let Some(mut docs) = filter.few_matches(root, few_a_block) {
             let direction = self.direction(root);
             let bound = self.bound(root).filter(|_| prunes);
             let next = || {
                 if direction == Order::Asc { docs.next() } else { docs.next_back() }
             };
             std::iter::from_fn(next).all(|doc| self.offer(doc, direction, bound.as_ref()));
+            self.top.tighten();
         } else if prunes {
             self.visit_best_first(root)
         } else {
@@ -78,6 +83,7 @@ impl<'a, R: Ranks> Collector<'a, '_, R> {
             } else if span.is_block() {
                 let rivals = shortlist.mask(span, self.scan);
                 self.collect(span, rivals, Some(&bound));
+                self.top.tighten();
                 blocks_read += 1;
                 if blocks_read >= FIRST_SHORTLIST && blocks_read.is_power_of_two() {
                     let open = queue.iter().filter(|Reverse((bound, _))| self.top.admits(bound));
@@ -194,6 +200,7 @@ impl<'a, R: Ranks> Collector<'a, '_, R> {
         for nth in 0..BLOCK_WORDS {
             // The bar rises fast at first, and each rise lets the kernels drop more.
             if matches!(nth, 1 | 4 | 16) {
+                self.top.tighten();
                 self.narrow(block, &mut mask, &mut narrowed_for);
             }
             let at = if direction == Order::Asc { nth } else { BLOCK_WORDS - 1 - nth };
@@ -217,7 +224,7 @@ impl<'a, R: Ranks> Collector<'a, '_, R> {
         if unbounded || done_for.replace(wanted.worst) == Some(wanted.worst) || mask.is_empty() {
             return;
         }
-        match (self.order.sources.first(), &self.scorer, self.top.bar()) {
+        match (self.order.sources.first(), &mut self.scorer, self.top.bar()) {
             (Some(Source::Field(key, _)), ..) if self.scan.switches.block_kernels => {
                 key.narrow(block, wanted, mask, self.scan)
             }

@@ -1,20 +1,25 @@
 //! Decides which splits and segments of a shard can hold a hit, and searches them best first.
 
-use std::collections::BTreeSet;
 use std::sync::OnceLock;
 use std::time::Duration;
 
+use smallvec::SmallVec;
 use tiebreak_model::{FieldId, Query, Work};
 
 use super::collector::Collector;
+use super::order::Key;
 use super::rank::{AnyRanks, Rank, Ranks};
 use super::segment_order::SegmentOrder;
 use super::{Candidate, HitOrder, TopK};
 use crate::Switches;
 use crate::index::Segment;
-use crate::parallel::Waves;
+use crate::parallel::{self, Waves};
 use crate::query::{Compiler, Filter, ScorePlan, Scorer};
+use crate::shards::SplitSet;
 use crate::switches::Scan;
+
+/// About what it takes to read the positions of one document.
+const PHRASE_PACE: Duration = Duration::from_nanos(60);
 
 /// A query's matches in some segments, each compiled when it is first needed.
 pub struct Matches<'a> {
@@ -53,66 +58,70 @@ impl<'a> Matches<'a> {
     fn compiled(&self, at: usize) -> &(Filter<'a>, Vec<Filter<'a>>) {
         self.compiled[at].get_or_init(|| {
             let segment = self.segments[at];
-            let Some(plan) = self.scoring else {
+            let Some(plan) = self.scoring.filter(|plan| plan.constant().is_none()) else {
                 return (Compiler::new(segment, self.switches).live(self.query), Vec::new());
             };
             let mut compiler = Compiler::for_scoring(segment, self.switches);
-            (compiler.live(self.query), Scorer::leaf_filters(plan, &mut compiler))
+            match compiler.live(self.query) {
+                Filter::None => (Filter::None, Vec::new()),
+                filter => (filter, Scorer::leaf_filters(plan, &mut compiler)),
+            }
         })
     }
 
     /// The number of matches, or some number past `enough` if there are more. Adds the splits that
     /// it counted in to `counted`.
-    pub fn count(&self, enough: u64, counted: &mut BTreeSet<u32>, work: &mut Work) -> u64 {
+    pub fn count(&self, enough: u64, counted: &mut SplitSet, work: &mut Work) -> u64 {
         // Segments that were searched are ready to count, and often have enough by themselves.
-        let mut order: Vec<usize> = (0..self.segments.len()).collect();
-        order.sort_by_key(|&at| self.compiled[at].get().is_none());
+        let is_ready = |at: &usize| self.compiled[*at].get().is_some();
+        let mut order: SmallVec<[usize; 16]> = (0..self.segments.len()).filter(is_ready).collect();
+        order.extend((0..self.segments.len()).filter(|at| !is_ready(at)));
         let (mut count, mut waves) =
             (0, if enough < u64::MAX { Waves::gradual() } else { Waves::at_once(Duration::ZERO) });
         let mut left = &order[..];
         while !left.is_empty() && count <= enough {
             let wave = waves.take(&mut left);
             let still_needed = enough - count;
-            for (found, done) in waves.run(wave, |&at| {
+            let count_in = |&at: &usize| {
                 let mut scan = Scan::new(self.switches);
-                (
-                    self.compiled(at).0.count_all(self.segments[at].docs, still_needed, &mut scan),
-                    scan.work,
-                )
-            }) {
+                let filter = &self.compiled(at).0;
+                (filter.count_all(self.segments[at].docs, still_needed, &mut scan), scan.work)
+            };
+            waves.run(wave, count_in, |(found, done)| {
                 count += found;
                 *work += done;
-            }
+            });
             counted.extend(wave.iter().map(|&at| self.segments[at].split));
         }
         count
     }
 
     /// The best hits. Adds the splits that it searched to `searched`.
-    pub fn top(
-        &self,
-        search: &HitSearch<'a>,
-        searched: &mut BTreeSet<u32>,
-        work: &mut Work,
-    ) -> TopK {
-        let mut top = TopK::new(search.k, search.collapse.is_some());
+    pub fn top(&self, search: &HitSearch<'a>, searched: &mut SplitSet, work: &mut Work) -> TopK {
         match search.order.keys.len() {
-            0 => top.merge(self.top_with::<[Rank; 0]>(search, searched, work)),
-            1 => top.merge(self.top_with::<[Rank; 1]>(search, searched, work)),
-            2 => top.merge(self.top_with::<[Rank; 2]>(search, searched, work)),
-            _ => top = self.top_with::<AnyRanks>(search, searched, work),
+            0 => self.top_with::<[Rank; 0]>(search, searched, work).convert(),
+            1 => self.top_with::<[Rank; 1]>(search, searched, work).convert(),
+            2 => self.top_with::<[Rank; 2]>(search, searched, work).convert(),
+            _ => self.top_with::<AnyRanks>(search, searched, work),
         }
-        top
     }
 
     fn top_with<R: Ranks>(
         &self,
         search: &HitSearch<'a>,
-        searched: &mut BTreeSet<u32>,
+        searched: &mut SplitSet,
         work: &mut Work,
     ) -> TopK<R> {
         let (switches, scan) = (self.switches, Scan::new(self.switches));
         let max_score = self.scoring.map_or(0.0, ScorePlan::ceiling);
+        // No bound rules a segment out of a search by score, and phrases are matched up front.
+        if let (Some(plan), Some(Key::Score(_))) = (self.scoring, search.order.keys.first())
+            && plan.phrase_docs > 0
+        {
+            let pace =
+                PHRASE_PACE.mul_f64(plan.phrase_docs as f64 / self.segments.len().max(1) as f64);
+            parallel::map(&Vec::from_iter(0..self.segments.len()), pace, |&at| self.compiled(at));
+        }
         let mut queue: Vec<_> = (0..self.segments.len())
             .filter_map(|at| match switches.split_pruning {
                 true => Some((
@@ -147,33 +156,34 @@ impl<'a> Matches<'a> {
             if wave.is_empty() {
                 break;
             }
-            for (split, found, done) in
-                waves.run(wave, |&(_, at)| self.search_segment(at, search, top.fork()))
-            {
-                searched.extend(split);
+            let bar = top.bar().cloned();
+            let search_in = |&(_, at): &(_, usize)| self.search_segment(at, search, bar.as_ref());
+            waves.run(wave, search_in, |outcome| {
+                let Some((segment, found, done)) = outcome else { return };
+                searched.insert(segment.split);
+                unread -= segment.root().blocks().len();
                 *work += done;
                 if top.is_empty() { top = found } else { top.merge(found) }
-            }
-            unread -=
-                wave.iter().map(|&(_, at)| self.segments[at].root().blocks().len()).sum::<usize>();
+            });
         }
         work.blocks_skipped += unread as u64;
         top
     }
 
-    /// Gives the segment's split if it had to be searched, the hits, and the work.
+    /// Gives the segment, its hits that beat `bar`, and the work, unless it has no match.
+    #[inline]
     fn search_segment<R: Ranks>(
         &self,
         at: usize,
         search: &HitSearch<'a>,
-        mut top: TopK<R>,
-    ) -> (Option<u32>, TopK<R>, Work) {
+        bar: Option<&Candidate<R>>,
+    ) -> Option<(&'a Segment, TopK<R>, Work)> {
         let (segment, (filter, clauses)) = (self.segments[at], self.compiled(at));
-        let mut scan = Scan::new(self.switches);
         if matches!(filter, Filter::None) {
-            scan.skipped(segment.root());
-            return (None, top, scan.work);
+            return None;
         }
+        let mut scan = Scan::new(self.switches);
+        let mut top = TopK::new(search.k, search.collapse.is_some()).with_bar(bar);
         Collector {
             order: SegmentOrder::new(search.order, segment, &scan),
             filter,
@@ -183,6 +193,6 @@ impl<'a> Matches<'a> {
             scan: &mut scan,
         }
         .run();
-        (Some(segment.split), top, scan.work)
+        Some((segment, top, scan.work))
     }
 }

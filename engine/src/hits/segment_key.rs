@@ -108,6 +108,15 @@ impl<'a> SegmentKey<'a> {
         !column.is_multi_valued() || matches!(self.key.sort.mode, SortMode::Min | SortMode::Max)
     }
 
+    /// Whether a block holds most of the segment's range, so that its bounds will rule little out.
+    pub fn is_scattered(&self, scan: &Scan) -> bool {
+        let width = |entry: &SkipEntry| entry.keys().map_or(0, |keys| keys.high - keys.low);
+        self.column.is_some_and(|column| {
+            let middle = scan.entry(column, Span::block_of(self.segment.docs / 2));
+            middle.is_some_and(|block| width(block) > width(&column.whole) / 2)
+        })
+    }
+
     /// Bounds from the segment's metadata.
     pub fn segment_bounds(&self) -> RankBounds {
         match self.column {

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::collections::BinaryHeap;
 
 use foldhash::HashMap;
+use itertools::Itertools;
 
 use super::rank::{AnyRanks, Ranks};
 
@@ -55,10 +56,12 @@ pub type Group = Option<u64>;
 /// Keeps the `k` best candidates, or the best one of each of the `k` best groups.
 pub struct TopK<R = AnyRanks> {
     k: usize,
-    /// Worst on top. When collapsing, it also holds candidates that their group has bettered since.
-    heap: BinaryHeap<Candidate<R>>,
-    groups: Option<Groups<R>>,
-    /// What a candidate has to beat: the worst kept, or the bar that was inherited until then.
+    /// In no order. Up to half as many again pile up before the worst are cut, which costs less for
+    /// each candidate than a heap does.
+    kept: Vec<Candidate<R>>,
+    /// Takes the place of `kept` when collapsing.
+    groups: Option<Box<Groups<R>>>,
+    /// What a candidate has to beat: the worst kept at the last cut, or the bar that was inherited.
     bar: Option<Candidate<R>>,
 }
 
@@ -66,14 +69,18 @@ struct Groups<R> {
     best: HashMap<Group, Candidate<R>>,
     /// The group of each candidate in `best`, by its address.
     of_tie: HashMap<u64, Group>,
+    /// Worst on top. It also holds candidates that their group has bettered since.
+    heap: BinaryHeap<Candidate<R>>,
 }
 
 impl<R: Ranks> TopK<R> {
     /// `k` is at least 1.
     pub fn new(k: usize, collapse: bool) -> Self {
-        let groups =
-            collapse.then(|| Groups { best: HashMap::default(), of_tie: HashMap::default() });
-        Self { k, heap: BinaryHeap::with_capacity(k.min(1_024) + 1), groups, bar: None }
+        let groups = collapse.then(|| {
+            let heap = BinaryHeap::new();
+            Box::new(Groups { best: HashMap::default(), of_tie: HashMap::default(), heap })
+        });
+        Self { k, kept: Vec::new(), groups, bar: None }
     }
 
     /// Only takes candidates that beat `bar`.
@@ -81,17 +88,12 @@ impl<R: Ranks> TopK<R> {
         Self { bar: bar.map(Candidate::convert), ..self }
     }
 
-    /// An empty top-k that only takes what this one would.
-    pub fn fork(&self) -> Self {
-        Self::new(self.k, self.groups.is_some()).with_bar(self.bar())
-    }
-
     pub fn k(&self) -> usize {
         self.k
     }
 
     pub fn is_empty(&self) -> bool {
-        self.heap.is_empty()
+        self.groups.as_ref().map_or(self.kept.is_empty(), |groups| groups.best.is_empty())
     }
 
     #[inline]
@@ -110,75 +112,112 @@ impl<R: Ranks> TopK<R> {
         if !self.admits(&candidate) {
             return;
         }
-        if self.groups.is_some() {
-            return self.offer_to_group(candidate, group());
+        if let Some(groups) = &mut self.groups {
+            self.bar = groups.offer(candidate, group(), self.k).or(self.bar.take());
+            return;
         }
-        if self.heap.len() < self.k {
-            self.heap.push(candidate);
-        } else if let Some(mut worst) = self.heap.peek_mut() {
-            *worst = candidate;
+        if self.kept.is_empty() {
+            self.kept.reserve((self.k + self.k / 2 + 1).min(1_024));
         }
-        if self.heap.len() == self.k {
-            self.bar = self.heap.peek().cloned();
+        self.kept.push(candidate);
+        if self.kept.len() == self.k || self.kept.len() > self.k + self.k / 2 {
+            self.cut();
         }
     }
 
-    fn offer_to_group(&mut self, candidate: Candidate<R>, group: Group) {
-        let Some(Groups { best, of_tie }) = &mut self.groups else {
-            return;
+    /// Raises the bar now, unless too little has piled up to repay it.
+    #[inline]
+    pub fn tighten(&mut self) {
+        if self.kept.len() > self.k + self.k / 16 {
+            self.cut();
+        }
+    }
+
+    fn cut(&mut self) {
+        self.bar = Some(self.kept.select_nth_unstable(self.k - 1).1.clone());
+        self.kept.truncate(self.k);
+    }
+
+    pub fn merge(&mut self, other: Self) {
+        match other.groups {
+            Some(groups) => {
+                groups.best.into_iter().for_each(|(group, best)| self.offer(best, || group))
+            }
+            None => other.kept.into_iter().for_each(|candidate| self.offer(candidate, || None)),
+        }
+        self.tighten();
+    }
+
+    /// The same candidates, with ranks of another size.
+    pub fn convert<To: Ranks>(mut self) -> TopK<To> {
+        if self.kept.len() > self.k {
+            self.cut();
+        }
+        let mut top = TopK::new(self.k, self.groups.is_some());
+        for (group, best) in self.groups.iter().flat_map(|groups| &groups.best) {
+            top.offer(best.convert(), || *group);
+        }
+        top.kept = self.kept.iter().map(Candidate::convert).collect();
+        top.with_bar(self.bar.as_ref())
+    }
+
+    /// Best first, each with its group.
+    pub fn into_sorted(self) -> Vec<(Candidate<R>, Group)> {
+        self.into_sorted_from(0)
+    }
+
+    /// The same, except that those before place `from` are in no order but for the best.
+    pub fn into_sorted_from(self, from: usize) -> Vec<(Candidate<R>, Group)> {
+        let mut kept: Vec<_> = match self.groups {
+            Some(groups) => groups.best.into_iter().map(|(group, best)| (best, group)).collect(),
+            None => self.kept.into_iter().map(|candidate| (candidate, None)).collect(),
         };
+        let compare =
+            |(left, _): &(Candidate<R>, _), (right, _): &(Candidate<R>, _)| left.cmp(right);
+        let from = from.min(kept.len());
+        if from > 0 {
+            let best = kept.iter().position_min_by(|left, right| compare(left, right));
+            kept.swap(0, best.unwrap_or(0));
+            if from < kept.len() {
+                kept[1..].select_nth_unstable_by(from - 1, compare);
+            }
+        }
+        kept[from..].sort_unstable_by(compare);
+        kept.truncate(self.k);
+        kept
+    }
+}
+
+impl<R: Ranks> Groups<R> {
+    /// Gives the new bar, if there are `k` groups.
+    fn offer(&mut self, candidate: Candidate<R>, group: Group, k: usize) -> Option<Candidate<R>> {
+        let Self { best, of_tie, heap } = self;
         if best.get(&group).is_some_and(|kept| *kept < candidate) {
-            return;
+            return None;
         }
         of_tie.insert(candidate.tie, group);
         if let Some(bettered) = best.insert(group, candidate.clone()) {
             of_tie.remove(&bettered.tie);
         }
-        self.heap.push(candidate);
-        if self.heap.len() > 2 * self.k {
-            self.heap.retain(|kept| of_tie.contains_key(&kept.tie));
+        heap.push(candidate);
+        if heap.len() > 2 * k {
+            heap.retain(|kept| of_tie.contains_key(&kept.tie));
         }
-        while let Some(worst) = self.heap.peek() {
-            if best.len() <= self.k && of_tie.contains_key(&worst.tie) {
+        while let Some(worst) = heap.peek() {
+            if best.len() <= k && of_tie.contains_key(&worst.tie) {
                 break;
             }
             if let Some(group) = of_tie.remove(&worst.tie) {
                 best.remove(&group);
             }
-            self.heap.pop();
+            heap.pop();
         }
-        if best.len() == self.k {
-            self.bar = self.heap.peek().cloned();
-        }
-    }
-
-    pub fn merge<Other: Ranks>(&mut self, other: TopK<Other>) {
-        match other.groups {
-            Some(groups) => groups
-                .best
-                .into_iter()
-                .for_each(|(group, best)| self.offer(best.convert(), || group)),
-            None => other
-                .heap
-                .into_iter()
-                .for_each(|candidate| self.offer(candidate.convert(), || None)),
-        }
-    }
-
-    /// Best first, each with its group.
-    pub fn into_sorted(self) -> Vec<(Candidate<R>, Group)> {
-        let mut kept: Vec<_> = match self.groups {
-            Some(groups) => groups.best.into_iter().map(|(group, best)| (best, group)).collect(),
-            None => self.heap.into_iter().map(|candidate| (candidate, None)).collect(),
-        };
-        kept.sort_unstable_by(|(left, _), (right, _)| left.cmp(right));
-        kept
+        heap.peek().filter(|_| best.len() == k).cloned()
     }
 }
 
 #[cfg(test)]
 mod tests {
-    use itertools::Itertools;
     use quickcheck::{Gen, QuickCheck, Testable};
 
     use super::*;
@@ -242,6 +281,22 @@ mod tests {
                 && ties(top::<AnyRanks>(&offered, k, collapse)) == expected
         }
         check(law as fn(_, _, _) -> _);
+    }
+
+    #[test]
+    fn a_page_is_sorted_from_its_first_place_and_the_best_stays_first() {
+        fn law(rows: Vec<Row>, k: u8, from: u8, collapse: bool) -> bool {
+            let (offered, k) = (candidates(&rows), usize::from(k % 40) + 1);
+            let top = || top::<[Rank; 2]>(&offered, k, collapse);
+            let (all, from) = (top().into_sorted(), usize::from(from) % k);
+            let page = top().convert::<AnyRanks>().into_sorted_from(from);
+            let places = std::iter::once(0).chain(from..=k);
+            page.len() == all.len()
+                && places.into_iter().all(|at| {
+                    page.get(at).map(|(hit, _)| hit.tie) == all.get(at).map(|(hit, _)| hit.tie)
+                })
+        }
+        check(law as fn(_, _, _, _) -> _);
     }
 
     #[test]

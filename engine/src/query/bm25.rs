@@ -119,6 +119,11 @@ impl TermStatistics {
         }
     }
 
+    /// The documents that have the rarest of `terms`.
+    pub fn rarest(&self, field: FieldId, terms: &[String]) -> u64 {
+        terms.iter().map(|term| self.fields[&field].term_docs[term]).min().unwrap_or(0)
+    }
+
     /// The weight of a term, or of a phrase of several.
     pub fn weight(&self, field: FieldId, terms: &[String], boost: f32) -> Bm25Weight {
         let FieldStatistics { lengths, term_docs } = &self.fields[&field];

@@ -40,7 +40,10 @@ impl<'a> Compiler<'a> {
 
     /// The live documents that match.
     pub fn live(&mut self, query: &Query) -> Filter<'a> {
-        Filter::and([self.compile(query), Filter::alive(self.segment)])
+        match Filter::alive(self.segment) {
+            Filter::All => self.compile(query),
+            alive => Filter::and([self.compile(query), alive]),
+        }
     }
 
     /// The documents that match, deleted or not.
@@ -77,8 +80,19 @@ impl<'a> Compiler<'a> {
     }
 
     fn bool(&mut self, query: &BoolQuery) -> Filter<'a> {
-        let mut clauses = self.each(&query.must);
-        clauses.extend(self.each(&query.filter));
+        // A range can rule a segment out before any term is looked up.
+        let is_range = |clause: &&Query| match clause {
+            Query::Constant { filter, .. } => matches!(**filter, Query::Range { .. }),
+            other => matches!(other, Query::Range { .. }),
+        };
+        let required = || query.must.iter().chain(&query.filter);
+        let mut clauses = Vec::new();
+        for clause in required().filter(is_range).chain(required().filter(|it| !is_range(it))) {
+            match self.compile(clause) {
+                Filter::None => return Filter::None,
+                filter => clauses.push(filter),
+            }
+        }
         if query.min_should > 0 {
             clauses.push(Filter::at_least(query.min_should, self.each(&query.should)));
         }

@@ -118,6 +118,9 @@ impl<'a> DocList<'a> {
                 } else {
                     ends.retain(|end| positions.binary_search(end).is_ok());
                 }
+                if ends.is_empty() {
+                    break;
+                }
             }
             if !ends.is_empty() {
                 docs.push(doc);

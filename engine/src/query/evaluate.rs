@@ -7,8 +7,10 @@ use super::{Cover, Filter};
 use crate::blocks::{Mask, Span, has_bit, kernels};
 use crate::switches::Scan;
 
-/// A mask costs about as much as asking about this many documents one by one.
-const FEW_A_BLOCK: usize = 4;
+/// A block's mask costs about as much as asking about this many of its documents one by one.
+pub const FEW_IN_A_BLOCK: usize = 24;
+/// With no more matches a block than this, not even skipping most blocks would repay masks.
+pub const FEW_ANYWHERE: usize = 4;
 
 impl Filter<'_> {
     pub fn cover(&self, span: Span, scan: &mut Scan) -> Cover {
@@ -71,17 +73,21 @@ impl Filter<'_> {
         }
     }
 
-    /// The matches in a segment of `docs`, if a clause narrows them down to so few that taking them
-    /// one by one beats making a mask for each block.
-    pub fn few_matches(&self, docs: u32) -> Option<impl DoubleEndedIterator<Item = u32>> {
+    /// The matches within `span`, if a clause narrows them down to `a_block` or fewer on average.
+    #[inline]
+    pub fn few_matches(
+        &self,
+        span: Span,
+        a_block: usize,
+    ) -> Option<impl DoubleEndedIterator<Item = u32>> {
         let (lead, rest) = match self {
             Self::And(clauses) => clauses.split_first()?,
             alone => (alone, &[][..]),
         };
         let Self::Docs(list) = lead else { return None };
         let matches = |doc: &u32| rest.iter().all(|clause| clause.matches(*doc));
-        let few = list.len as usize <= FEW_A_BLOCK * Span::root(docs).blocks().len();
-        few.then(|| list.docs().iter().copied().filter(matches))
+        let docs = list.within(span);
+        (docs.len() <= a_block * span.blocks().len()).then(|| docs.iter().copied().filter(matches))
     }
 
     /// The matches within `block`.
@@ -157,6 +163,10 @@ impl Filter<'_> {
     pub fn list(&self, block: Span, docs: &mut Vec<u32>, scan: &mut Scan) {
         match self {
             Self::Docs(list) => list.within(block).clone_into(docs),
+            _ if let Some(few) = self.few_matches(block, FEW_IN_A_BLOCK) => {
+                docs.clear();
+                docs.extend(few);
+            }
             _ => kernels::list_docs(&self.mask(block, scan), block.start, docs),
         }
     }
@@ -164,6 +174,7 @@ impl Filter<'_> {
     /// The number of matches in the segment, if it can be told without looking at any.
     pub fn known_count(&self, scan: &mut Scan) -> Option<u32> {
         match self {
+            Self::None => Some(0),
             Self::Bitmap(_, count) => Some(*count),
             Self::Docs(list) => Some(list.len),
             Self::Range(range) if scan.switches.filter_rewrite => {
@@ -180,7 +191,8 @@ impl Filter<'_> {
         if let Some(known) = self.known_count(scan) {
             return known.into();
         }
-        if let Some(matches) = self.few_matches(docs) {
+        let root = Span::root(docs);
+        if let Some(matches) = self.few_matches(root, FEW_ANYWHERE) {
             return matches.count() as u64;
         }
         if let Self::AtLeast(1, clauses) = self
@@ -188,13 +200,13 @@ impl Filter<'_> {
         {
             // Beside a short list, the other clause may be countable without reading it.
             for (short, other) in [(left, right), (right, left)] {
-                if let Some(matches) = short.few_matches(docs) {
+                if let Some(matches) = short.few_matches(root, FEW_ANYWHERE) {
                     return other.count_all(docs, enough, scan)
                         + matches.filter(|&doc| !other.matches(doc)).count() as u64;
                 }
             }
         }
-        self.count(Span::root(docs), enough, scan)
+        self.count(root, enough, scan)
     }
 
     /// The number of matches in `span`, or some number past `enough` if there are more.
@@ -207,6 +219,12 @@ impl Filter<'_> {
             (Cover::All, _) => span.docs(),
             (_, Self::Bitmap(bits, _)) => kernels::count_ones(span.words(bits.words())),
             (_, Self::Docs(list)) => list.places(span).len() as u32,
+            // The skip index has had its say on the wider spans.
+            _ if span.level <= 1
+                && let Some(few) = self.few_matches(span, FEW_IN_A_BLOCK) =>
+            {
+                few.count() as u32
+            }
             _ if span.is_block() => self.mask(span, scan).count(),
             _ => {
                 let mut count = 0;

@@ -8,6 +8,9 @@ use super::bm25::{Bm25Weight, uses_bm25};
 pub struct ScorePlan<'a> {
     pub leaves: Vec<Leaf<'a>>,
     root: Node,
+    /// The documents whose positions the phrases will read, at most.
+    pub phrase_docs: u64,
+    constant: Option<f32>,
 }
 
 pub struct Leaf<'a> {
@@ -15,6 +18,13 @@ pub struct Leaf<'a> {
     pub weight: Weight,
     /// Every match of the whole query matches this leaf.
     pub certain: bool,
+}
+
+impl Leaf<'_> {
+    /// Whether it adds more to some matches than to others.
+    pub fn varies(&self) -> bool {
+        !self.certain || matches!(self.weight, Weight::Bm25(..))
+    }
 }
 
 pub enum Weight {
@@ -35,9 +45,18 @@ enum Node {
 
 impl<'a> ScorePlan<'a> {
     pub fn new(query: &'a Query, mapping: &Mapping, statistics: &TermStatistics) -> Self {
-        let mut builder = Builder { mapping, statistics, leaves: Vec::new() };
+        let mut builder = Builder { mapping, statistics, leaves: Vec::new(), phrase_docs: 0 };
         let root = builder.node(query, true);
-        Self { leaves: builder.leaves, root }
+        let Builder { leaves, phrase_docs, .. } = builder;
+        let mut plan = Self { leaves, root, phrase_docs, constant: None };
+        plan.constant = (!plan.leaves.iter().any(Leaf::varies)).then(|| plan.ceiling());
+        plan
+    }
+
+    /// The score of every match, if they all have the same.
+    #[inline]
+    pub fn constant(&self) -> Option<f32> {
+        self.constant
     }
 
     /// The score, given that of each leaf that matches.
@@ -84,6 +103,7 @@ struct Builder<'a, 'b> {
     mapping: &'b Mapping,
     statistics: &'b TermStatistics,
     leaves: Vec<Leaf<'a>>,
+    phrase_docs: u64,
 }
 
 impl<'a> Builder<'a, '_> {
@@ -125,10 +145,13 @@ impl<'a> Builder<'a, '_> {
         self.leaves.len() - 1
     }
 
-    fn weight(&self, id: FieldId, terms: &[String], boost: f32) -> Weight {
+    fn weight(&mut self, id: FieldId, terms: &[String], boost: f32) -> Weight {
         let field = &self.mapping.fields[id];
         if !uses_bm25(field) {
             return Weight::Constant(boost);
+        }
+        if terms.len() > 1 {
+            self.phrase_docs += self.statistics.rarest(id, terms);
         }
         let weight = self.statistics.weight(id, terms, boost);
         if field.kind == FieldKind::Text {

@@ -23,48 +23,42 @@ type Bounds = SmallVec<[Option<f32>; 8]>;
 pub struct Scorer<'a> {
     plan: &'a ScorePlan<'a>,
     leaves: Vec<LeafScorer<'a>>,
-    /// The leaves that a match may lack, rarest first.
-    optional: SmallVec<[usize; 8]>,
-    /// Whether the optional leaves' masks are those of the block being scored.
-    loaded: bool,
+    /// The leaves that add more to some matches than to others, rarest first.
+    varying: SmallVec<[usize; 8]>,
+    /// For each leaf, its matches among the candidates of the block that is loaded.
+    masks: Vec<Mask>,
+    loaded: Option<Span>,
 }
 
 struct LeafScorer<'a> {
-    filter: Filter<'a>,
+    filter: &'a Filter<'a>,
     certain: bool,
     source: Source<'a>,
     /// For BM25, the best score in each block.
     block_bounds: Vec<f32>,
-    /// The leaf's matches among the candidates of the current block. Unused if it is certain.
-    mask: Mask,
 }
 
 enum Source<'a> {
     Constant(f32),
     Frequent(&'a TermBitmap, &'a Bm25Weight, &'a FieldNormReader),
     /// The score of each document of the list.
-    Listed(std::sync::Arc<DocList<'a>>, Vec<f32>),
+    Listed(&'a DocList<'a>, Vec<f32>),
 }
 
 impl<'a> Scorer<'a> {
-    pub fn new(plan: &'a ScorePlan<'a>, segment: &'a Segment, filters: &[Filter<'a>]) -> Self {
+    pub fn new(plan: &'a ScorePlan<'a>, segment: &'a Segment, filters: &'a [Filter<'a>]) -> Self {
         let leaves = plan.leaves.iter().zip(filters).map(|(leaf, filter)| {
             let (source, block_bounds) = Source::new(&leaf.weight, filter, segment);
-            LeafScorer {
-                filter: filter.clone(),
-                certain: leaf.certain,
-                source,
-                block_bounds,
-                mask: Mask::EMPTY,
-            }
+            LeafScorer { filter, certain: leaf.certain, source, block_bounds }
         });
-        let mut optional: SmallVec<_> =
-            (0..filters.len()).filter(|&at| !plan.leaves[at].certain).collect();
-        optional.sort_by_key(|&at: &usize| filters[at].size_hint(segment.docs));
-        Self { plan, leaves: leaves.collect(), optional, loaded: false }
+        let mut varying: SmallVec<_> =
+            (0..filters.len()).filter(|&at| plan.leaves[at].varies()).collect();
+        varying.sort_by_key(|&at: &usize| filters[at].size_hint(segment.docs));
+        Self { plan, leaves: leaves.collect(), varying, masks: Vec::new(), loaded: None }
     }
 
     /// The filter of each of the plan's leaves, as [`Scorer::new`] takes them.
+    /// A plan with a constant score needs none.
     pub fn leaf_filters(plan: &ScorePlan, compiler: &mut Compiler<'a>) -> Vec<Filter<'a>> {
         plan.leaves.iter().map(|leaf| compiler.compile(leaf.query)).collect()
     }
@@ -78,72 +72,138 @@ impl<'a> Scorer<'a> {
 
     /// What no document of `span` scores more than.
     pub fn bound(&self, span: Span, scan: &mut Scan) -> f32 {
-        let bounds = self.leaf_bounds(span, scan);
-        self.plan.combine(&|leaf| bounds[leaf])
+        self.plan.constant().unwrap_or_else(|| {
+            let bounds = self.leaf_bounds(span, scan);
+            self.plan.combine(&|leaf| bounds[leaf])
+        })
     }
 
-    /// Clears from `candidates` documents that lack the clauses which a `competitive` score needs.
+    /// Clears from `candidates` documents that cannot have a `competitive` score.
     ///
     /// This is MaxScore on masks: a clause without which the rest fall short is required, and of
     /// weak clauses that fall short together, none can carry a document alone.
     pub fn prune(
-        &self,
+        &mut self,
         block: Span,
         candidates: &mut Mask,
         competitive: impl Fn(f32) -> bool,
         scan: &mut Scan,
     ) {
-        if self.optional.is_empty() || self.optional.len() > MAX_PRUNED_LEAVES {
+        if self.varying.is_empty() || self.varying.len() > MAX_PRUNED_LEAVES {
             return;
         }
-        let bounds = self.leaf_bounds(block, scan);
+        let (plan, bounds) = (self.plan, self.leaf_bounds(block, scan));
         let suffices_without = |absent: &[usize]| {
-            competitive(self.plan.combine(&|leaf| bounds[leaf].filter(|_| !absent.contains(&leaf))))
+            competitive(plan.combine(&|leaf| bounds[leaf].filter(|_| !absent.contains(&leaf))))
         };
-        let mut any_required = false;
-        for &leaf in self.optional.iter().filter(|&&leaf| !suffices_without(&[leaf])) {
+        let optional = self.varying.iter().copied().filter(|&leaf| !self.leaves[leaf].certain);
+        let mut strongest: SmallVec<[usize; 8]> = optional.collect();
+        for &leaf in strongest.iter().filter(|&&leaf| !suffices_without(&[leaf])) {
             self.leaves[leaf].filter.narrow(block, candidates, scan);
             if candidates.is_empty() {
                 return;
             }
-            any_required = true;
         }
-        if any_required {
+        if !self.load(block, candidates, scan) {
             return;
         }
-        let mut strongest = self.optional.clone();
         strongest.sort_by(|&left, &right| {
             bounds[right].unwrap_or(0.0).total_cmp(&bounds[left].unwrap_or(0.0))
         });
-        // That a match has one clause or another, the query itself will tell.
         if let Some(count) =
             (2..strongest.len()).find(|&count| !suffices_without(&strongest[..count]))
         {
             let mut essential = Mask::EMPTY;
-            for &leaf in &strongest[..count] {
-                self.leaves[leaf].filter.add_matches(block, candidates, &mut essential, scan);
-            }
+            strongest[..count].iter().for_each(|&leaf| essential.or(&self.masks[leaf].0));
             candidates.and(&essential.0);
         }
+        self.prune_lone_clauses(block, candidates, &bounds, &competitive);
     }
 
-    /// Speeds up scoring the documents of `candidates`, if there are enough of them to repay it.
-    pub fn load(&mut self, block: Span, candidates: &Mask, scan: &mut Scan) {
-        self.loaded = !self.optional.is_empty() && candidates.count() > FEW_CANDIDATES;
-        for &leaf in self.optional.iter().filter(|_| self.loaded) {
-            let leaf = &mut self.leaves[leaf];
-            leaf.mask.clone_from(candidates);
-            leaf.filter.narrow(block, &mut leaf.mask, scan);
+    /// Most matches of a text query have just one of its words. Their scores rise with that word's
+    /// own, so one comparison rules most of them out.
+    fn prune_lone_clauses(
+        &self,
+        block: Span,
+        candidates: &mut Mask,
+        bounds: &Bounds,
+        competitive: &impl Fn(f32) -> bool,
+    ) {
+        let (mut any, mut kept) = (Mask::EMPTY, Mask::EMPTY);
+        for &leaf in &self.varying {
+            let mut again = any.clone();
+            again.and(&self.masks[leaf].0);
+            kept.or(&again.0);
+            any.or(&self.masks[leaf].0);
         }
+        let suffices = |lone: Option<(usize, f32)>| {
+            competitive(self.plan.combine(&|leaf| match lone {
+                Some((own, score)) if own == leaf => Some(score),
+                _ => bounds[leaf].filter(|_| !self.plan.leaves[leaf].varies()),
+            }))
+        };
+        if suffices(None) {
+            return;
+        }
+        for &at in &self.varying {
+            if !bounds[at].is_some_and(|bound| suffices(Some((at, bound)))) {
+                continue;
+            }
+            let mut too_low = f32::NEG_INFINITY;
+            let mut weigh = |doc: u32, score: f32| match score > too_low {
+                true if suffices(Some((at, score))) => kept.insert(doc),
+                true => too_low = score,
+                false => {}
+            };
+            match &self.leaves[at].source {
+                Source::Constant(_) => kept.or(&self.masks[at].0),
+                Source::Listed(list, scores) => {
+                    let places = list.places(block);
+                    let scored = list.docs()[places.clone()].iter().zip(&scores[places]);
+                    scored.for_each(|(&doc, &score)| weigh(doc, score));
+                }
+                Source::Frequent(term, weight, norms) => {
+                    let mut own = candidates.clone();
+                    own.and(&self.masks[at].0);
+                    own.for_each(block, |doc| {
+                        weigh(doc, weight.score(term.frequency(doc), norms.fieldnorm_id(doc)))
+                    });
+                }
+            }
+        }
+        candidates.and(&kept.0);
     }
 
-    /// The score of a match. If a block is loaded, it is one of that block's candidates.
+    /// Finds which clauses each of `candidates` has, if there are enough of them to repay it, and
+    /// says whether the block is loaded. Its candidates may only dwindle from here on.
+    pub fn load(&mut self, block: Span, candidates: &Mask, scan: &mut Scan) -> bool {
+        if self.loaded == Some(block) {
+            return true;
+        }
+        self.loaded =
+            (!self.varying.is_empty() && candidates.count() > FEW_CANDIDATES).then_some(block);
+        if self.loaded.is_some() {
+            self.masks.resize(self.leaves.len(), Mask::EMPTY);
+            for &leaf in &self.varying {
+                self.masks[leaf].clone_from(candidates);
+                self.leaves[leaf].filter.narrow(block, &mut self.masks[leaf], scan);
+            }
+        }
+        self.loaded.is_some()
+    }
+
+    /// The score of a match. If its block is loaded, it is one of the candidates.
     #[inline]
     pub fn score(&self, doc: u32) -> f32 {
+        self.plan.constant().unwrap_or_else(|| self.varying_score(doc))
+    }
+
+    fn varying_score(&self, doc: u32) -> f32 {
+        let loaded = self.loaded.is_some_and(|block| (block.start..block.end).contains(&doc));
         self.plan.combine(&|at| {
             let leaf = &self.leaves[at];
             let matches = || {
-                if self.loaded { leaf.mask.contains(doc) } else { leaf.filter.matches(doc) }
+                if loaded { self.masks[at].contains(doc) } else { leaf.filter.matches(doc) }
             };
             if !leaf.certain && !matches() {
                 return None;
@@ -170,7 +230,7 @@ impl LeafScorer<'_> {
 }
 
 impl<'a> Source<'a> {
-    fn new(weight: &'a Weight, filter: &Filter<'a>, segment: &'a Segment) -> (Self, Vec<f32>) {
+    fn new(weight: &'a Weight, filter: &'a Filter<'a>, segment: &'a Segment) -> (Self, Vec<f32>) {
         let (field, weight) = match weight {
             Weight::Constant(score) => return (Self::Constant(*score), Vec::new()),
             Weight::Bm25(field, weight) => (*field, weight),
@@ -193,7 +253,7 @@ impl<'a> Source<'a> {
                     score
                 };
                 let scores = list.docs().iter().zip(list.frequencies()).map(score).collect();
-                (Self::Listed(list.clone(), scores), bounds)
+                (Self::Listed(list, scores), bounds)
             }
             // The term is not in this segment.
             _ => (Self::Constant(0.0), Vec::new()),

@@ -6,7 +6,6 @@
 //! 4. It aggregates over the shards that answered. Exact buckets take several rounds (count,
 //!    choose, descend), and each round runs on all those shards' segments in parallel.
 
-use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
@@ -18,8 +17,8 @@ use tiebreak_model::{
 };
 
 use super::faults::{FaultyShard, ShardFault};
-use super::hybrid;
 use super::shard::{Job, LocalShard, Shard, ShardAnswer, scored_query};
+use super::{SplitSet, hybrid};
 use crate::Switches;
 use crate::aggs::{Aggregator, Stopped};
 use crate::hits::{HitOrder, TopK, fetch};
@@ -81,7 +80,7 @@ impl Coordinator {
         // Aggregating gets as long again as the shards had, so that one slow shard cannot void it.
         let deadline = request.timeout.and_then(|timeout| Instant::now().checked_add(timeout));
         match self.gather(request, &job, answers, deadline) {
-            Err(Stopped::Deadline) => self.gather(request, &job, Answers::default().with(self.all_timed_out()), None),
+            Err(Stopped::Deadline) => self.gather(request, &job, Answers::of(self.all_timed_out()), None),
             gathered => gathered,
         }
         .map_err(|_| {
@@ -102,8 +101,9 @@ impl Coordinator {
         while !left.is_empty() {
             job.bar = answers.all.hits.as_ref().and_then(TopK::bar).cloned();
             let wave = waves.take(&mut left);
-            answers = answers
-                .with(waves.run(wave, |(number, shard)| ask(*number, &**shard, request, job)));
+            let ask =
+                |(number, shard): &(u32, Arc<dyn Shard>)| ask(*number, &**shard, request, job);
+            waves.run(wave, ask, |outcome| answers.add(outcome));
         }
         answers
     }
@@ -126,7 +126,7 @@ impl Coordinator {
         {
             outcomes[number as usize] = outcome;
         }
-        Answers::default().with(outcomes)
+        Answers::of(outcomes)
     }
 
     fn all_timed_out(&self) -> Vec<Outcome> {
@@ -152,7 +152,7 @@ impl Coordinator {
 
         let best = match &request.retrieval {
             Some(retrieval) => hybrid::rank(retrieval, all.hits, all.neighbours, &job.order, index),
-            None => all.hits.map(TopK::into_sorted).unwrap_or_default(),
+            None => all.hits.map(|top| top.into_sorted_from(request.from)).unwrap_or_default(),
         };
         let count = if request.retrieval.is_some() { best.len() as u64 } else { all.count };
         response.total = match request.total {
@@ -177,10 +177,12 @@ impl Coordinator {
             work += done;
             all.counted_splits.extend(segments.iter().map(|segment| segment.split));
         }
-        let splits: BTreeSet<u32> = segments.iter().map(|segment| segment.split).collect();
-        work.splits_searched = all.searched_splits.len() as u64;
-        work.splits_counted = all.counted_splits.difference(&all.searched_splits).count() as u64;
-        work.splits_skipped = splits.len() as u64 - work.splits_searched - work.splits_counted;
+        let mut splits = SplitSet::default();
+        splits.extend(segments.iter().map(|segment| segment.split));
+        all.counted_splits.add_all(&all.searched_splits);
+        work.splits_searched = all.searched_splits.count();
+        work.splits_counted = all.counted_splits.count() - work.splits_searched;
+        work.splits_skipped = splits.count() - all.counted_splits.count();
         Ok((response, work))
     }
 }
@@ -199,19 +201,22 @@ fn ask(number: u32, shard: &dyn Shard, request: &Request, job: &Job) -> Outcome 
 }
 
 impl Answers {
-    fn with(mut self, outcomes: Vec<Outcome>) -> Self {
-        for outcome in outcomes {
-            match outcome {
-                Ok(answer) => self.all.merge(answer),
-                Err(failure) => self.failed_shards.push(failure),
-            }
+    fn of(outcomes: Vec<Outcome>) -> Self {
+        let mut answers = Self::default();
+        outcomes.into_iter().for_each(|outcome| answers.add(outcome));
+        answers
+    }
+
+    fn add(&mut self, outcome: Outcome) {
+        match outcome {
+            Ok(answer) => self.all.merge(answer),
+            Err(failure) => self.failed_shards.push(failure),
         }
-        self
     }
 }
 
 impl ShardAnswer {
-    fn merge(&mut self, mut other: Self) {
+    fn merge(&mut self, other: Self) {
         for (own, other) in [(&mut self.hits, other.hits), (&mut self.neighbours, other.neighbours)]
         {
             match (own, other) {
@@ -223,7 +228,7 @@ impl ShardAnswer {
         self.count += other.count;
         self.max_score = self.max_score.into_iter().chain(other.max_score).reduce(f32::max);
         self.work += other.work;
-        self.searched_splits.append(&mut other.searched_splits);
-        self.counted_splits.append(&mut other.counted_splits);
+        self.searched_splits.add_all(&other.searched_splits);
+        self.counted_splits.add_all(&other.counted_splits);
     }
 }

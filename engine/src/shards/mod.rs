@@ -5,7 +5,9 @@ mod faults;
 mod hybrid;
 mod knn;
 mod shard;
+mod splits;
 
 pub use coordinator::Coordinator;
 pub use faults::{FaultKind, ShardFault};
 pub use knn::Graph;
+pub use splits::SplitSet;

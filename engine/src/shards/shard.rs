@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use tiebreak_model::{FieldId, Query, Request, Retrieval, TotalMode, Work};
 
-use super::knn;
+use super::{SplitSet, knn};
 use crate::Switches;
 use crate::encoding::{Encoding, KeyRange};
 use crate::hits::{Candidate, HitOrder, HitSearch, Matches, TopK};
@@ -37,8 +37,8 @@ pub struct ShardAnswer {
     /// The best score of any match, when scores are tracked.
     pub max_score: Option<f32>,
     pub work: Work,
-    pub searched_splits: BTreeSet<u32>,
-    pub counted_splits: BTreeSet<u32>,
+    pub searched_splits: SplitSet,
+    pub counted_splits: SplitSet,
 }
 
 pub trait Shard: Send + Sync {
