@@ -81,7 +81,7 @@ fn body(mapping: &Mapping, kind: &AggregationKind) -> Translated {
             let (least, bounds) = (numeric.min_doc_count, numeric.extended_bounds);
             histogram(&numeric.values, steps, least, bounds, &numeric.order)
         }
-        AggregationKind::Range { values, ranges } => range(values, ranges),
+        AggregationKind::Range { values, ranges } => range(mapping, values, ranges),
         AggregationKind::Terms(request) => terms(mapping, request),
         AggregationKind::Composite(request) => composite(mapping, request),
         AggregationKind::AutoDateHistogram(_) => unsupported("`auto_date_histogram`"),
@@ -151,7 +151,14 @@ fn histogram(
     Ok(json!({"histogram": body}))
 }
 
-fn range(values: &Values, ranges: &[BucketRange]) -> Translated {
+fn range(mapping: &Mapping, values: &Values, ranges: &[BucketRange]) -> Translated {
+    // It takes bounds as floats, and then compares integers exactly with what those round to.
+    let is_rounded = |bound: f64| bound.is_finite() && bound.abs() >= 2f64.powi(53);
+    if values.field.is_some_and(|field| Storage::of(mapping, field) != Storage::F64)
+        && ranges.iter().any(|range| is_rounded(range.from) || is_rounded(range.to))
+    {
+        return unsupported("integer bounds that a float cannot hold");
+    }
     let overlaps = ranges.windows(2).any(|pair| pair[0].to > pair[1].from);
     if overlaps || ranges.iter().any(|range| range.from >= range.to) {
         return unsupported("overlapping or empty ranges");

@@ -118,6 +118,7 @@ fn what_tantivy_does_not_promise_is_unsupported_rather_than_wrong() {
         json!({"aggs": {"a": {"terms": {"field": "k.keyword", "missing": "b", "min_doc_count": 0}}}}),
         json!({"aggs": {"a": {"date_histogram": days, "aggs": ranges}}}),
         json!({"aggs": {"a": {"date_histogram": shifted}}}),
+        json!({"aggs": {"a": {"range": {"field": "at", "ranges": [{"to": i64::MAX - 9}]}}}}),
     ] {
         let verdict = loaded.judge(&Search::new(body.clone()));
         assert!(matches!(verdict, Verdict::Unsupported(_)), "{body}: {verdict:?}");

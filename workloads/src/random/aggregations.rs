@@ -54,6 +54,14 @@ impl Requests {
             Some(options) => json!({name: options}),
             None => json!({"terms": self.terms_aggregation(most, &subs)}),
         };
+        // A server lists every term under each bucket of a shard, which is slow enough to pass
+        // for a hang when all buckets are kept.
+        if self.profile.portable && subs.to_string().contains(r#""min_doc_count":0"#) {
+            let options = aggregation.as_object_mut().into_iter().flat_map(Map::values_mut);
+            options
+                .filter_map(Value::as_object_mut)
+                .for_each(|it| drop(it.shift_remove("shard_size")));
+        }
         if has_subs {
             aggregation["aggs"] = subs;
         }
