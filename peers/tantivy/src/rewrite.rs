@@ -124,7 +124,7 @@ fn fix_calendar(rounding: &DateRounding, written: &mut Value) -> Option<()> {
     // Fixed intervals count from a Thursday, and weeks start on Monday.
     let to_monday = if unit == CalendarUnit::Week { 4 * DAY_MILLIS } else { 0 };
     let offset = rounding.offset_millis + to_monday;
-    set_interval(written, &["calendar_interval", "interval"], unit_millis(unit)?, offset)
+    set_interval(written, &["calendar_interval", "interval", "offset"], unit_millis(unit)?, offset)
 }
 
 fn set_interval(written: &mut Value, replaced: &[&str], interval: i64, offset: i64) -> Option<()> {

@@ -136,6 +136,7 @@ fn a_rewritten_request_has_the_same_hits_and_buckets() {
         json!({"sort": ["n"], "search_after": [1]}),
         json!({"sort": [{"at": "desc"}], "search_after": ["2024-01-08"]}),
         dates("date_histogram", json!({"calendar_interval": "week"})),
+        dates("date_histogram", json!({"calendar_interval": "week", "offset": "-4d"})),
         dates("date_histogram", json!({"calendar_interval": "day", "time_zone": "+05:30"})),
         dates("auto_date_histogram", json!({"buckets": 20})),
         dates("auto_date_histogram", json!({"buckets": 2})),
