@@ -196,7 +196,8 @@ mod tests {
 
     #[test]
     fn a_bad_body_is_refused_with_its_cause() {
-        let fields = json!({"a": {"type": "long"}, "t": {"type": "text"}});
+        let vector = json!({"type": "knn_vector", "dimension": 2, "space_type": "innerproduct"});
+        let fields = json!({"a": {"type": "long"}, "t": {"type": "text"}, "v": vector});
         let settings = |s| json!({"settings": s, "mappings": {"properties": fields}});
         let field = |field| json!({"mappings": {"properties": {"a": field}}});
         for (body, cause) in [
@@ -204,6 +205,7 @@ mod tests {
             (settings(json!({"number_of_shards": 0})), "from 1"),
             (settings(json!({"sort.field": "b"})), "not in the mapping"),
             (settings(json!({"sort.field": "t"})), "no doc values"),
+            (settings(json!({"sort.field": "v"})), "no doc values"),
             (settings(json!({"sort.order": "asc"})), "needs"),
             (settings(json!({"sort.field": "a", "sort.mode": "avg"})), "min, max"),
             (settings(json!({"sort.field": "a", "sort.order": ["asc", "asc"]})), "one for each"),

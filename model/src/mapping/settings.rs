@@ -125,8 +125,8 @@ impl Mapping {
             if !field.unsupported.is_empty() {
                 return Err(unsupported!("index sort field `{name}` {}", field.unsupported));
             }
-            if !field.doc_values {
-                return Err(invalid!("index sort field `{name}` has no doc values"));
+            if !field.doc_values || !field.kind.is_sortable() {
+                return Err(invalid!("index sort field `{name}` has no doc values to sort on"));
             }
             let order = orders.get(place).copied().unwrap_or(Order::Asc);
             Ok(FieldSort {
