@@ -195,6 +195,17 @@ mod tests {
     }
 
     #[test]
+    fn a_print_format_has_to_be_the_first_format() {
+        let kind = |printed: &str| {
+            let field = json!({"type": "date", "format": "date||year", "print_format": printed});
+            let body = json!({"mappings": {"properties": {"a": field}}});
+            Mapping::parse(&body).unwrap().fields[0].kind
+        };
+        assert_eq!(kind("date"), FieldKind::Date);
+        assert_eq!(kind("year"), FieldKind::Unsupported);
+    }
+
+    #[test]
     fn a_bad_body_is_refused_with_its_cause() {
         let vector = json!({"type": "knn_vector", "dimension": 2, "space_type": "innerproduct"});
         let fields = json!({"a": {"type": "long"}, "t": {"type": "text"}, "v": vector});

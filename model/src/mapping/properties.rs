@@ -236,6 +236,13 @@ fn read_kind(definition: Object, type_name: &str) -> Result<FieldKind> {
             return Err(unsupported!("has `{key}` set to `{value}`"));
         }
     }
+    // Dates are printed in the first of their formats.
+    if let Some(printed) = definition.text("print_format")? {
+        let formats = definition.text("format")?.unwrap_or("strict_date_optional_time");
+        if formats.split("||").next() != Some(printed) {
+            return Err(unsupported!("has `print_format` set to `{printed}`"));
+        }
+    }
     Ok(kind)
 }
 
