@@ -1,7 +1,5 @@
 //! tantivy's aggregation results as the model's.
 
-use std::net::IpAddr;
-
 use tantivy::aggregation::Key;
 use tantivy::aggregation::agg_result::{
     AggregationResult as Stock, AggregationResults, BucketResult, CompositeKey, MetricResult,
@@ -156,12 +154,7 @@ fn rank_and_cut(terms: &Terms, buckets: &mut Vec<Bucket>) -> u64 {
 fn scalar(key: &Key, storage: Storage) -> Read<Scalar> {
     Ok(match (key, storage) {
         (Key::Str(text), Storage::Keyword) => Scalar::Text(text.clone()),
-        (Key::Str(text), Storage::Ip) => {
-            Scalar::Ip(match text.parse().map_err(|_| malformed(key))? {
-                IpAddr::V4(address) => address.to_ipv6_mapped().into(),
-                IpAddr::V6(address) => address.into(),
-            })
-        }
+        (Key::Str(text), Storage::Ip) => Scalar::parse_ip(text).ok_or_else(|| malformed(key))?,
         (&Key::I64(value), Storage::F64) => Scalar::Float(value as f64),
         (&Key::U64(value), Storage::F64) => Scalar::Float(value as f64),
         (&Key::F64(value), Storage::F64) => Scalar::Float(value),
