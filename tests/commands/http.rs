@@ -99,6 +99,15 @@ fn credentials_go_to_their_own_cluster_and_into_no_file() {
 }
 
 #[test]
+fn a_password_in_the_url_is_percent_decoded() {
+    let mock = Mock::start(|_, _| None);
+    let url = mock.url().replace("://", "://me:hunter%32@");
+    Sandbox::with_cases(&[COUNT]).expect(0, &format!("verify tiny --target {url}"));
+    let sent = mock.received("_search")[0].authorization.clone();
+    assert_eq!(sent.as_deref(), Some("Basic bWU6aHVudGVyMg=="));
+}
+
+#[test]
 fn a_cluster_that_turns_us_away_gives_one_line() {
     let mock = Mock::start(|_, _| Some((401, json!({}))));
     let finished = Sandbox::new().expect(4, &format!("verify --target {}", mock.url()));

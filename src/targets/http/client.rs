@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use percent_encoding::percent_decode_str;
 use serde_json::Value;
 use tiebreak_model::SearchError;
 use ureq::http::header::AUTHORIZATION;
@@ -68,9 +69,11 @@ impl Client {
 
         let in_url = written
             .split_once("://")
-            .and_then(|(_, rest)| Some(rest.rsplit_once('@')?.0.to_owned()));
+            .and_then(|(_, rest)| rest.rsplit_once('@'))
+            .map(|(pair, _)| percent_decode_str(pair).collect::<Vec<u8>>());
         let pair = variable("USER")
-            .map(|user| format!("{user}:{}", variable("PASSWORD").unwrap_or_default()));
+            .map(|user| format!("{user}:{}", variable("PASSWORD").unwrap_or_default()))
+            .map(String::into_bytes);
         let basic = in_url.or(pair).map(|pair| format!("Basic {}", BASE64_STANDARD.encode(pair)));
         let authorization =
             basic.or(variable("AUTHORIZATION")).map(HeaderValue::try_from).transpose();
