@@ -111,7 +111,7 @@ pub struct TargetArguments {
     #[arg(long, value_parser = PossibleValuesParser::new(["reference", "opensearch"])
         .map(|rules| if rules == "reference" { Rules::Reference } else { Rules::OpenSearch }))]
     pub rules: Option<Rules>,
-    /// How long an HTTP or exec: target may take over one request [default: 60s; 10s on
+    /// How long an HTTP or exec: target may take over one request [default: 60s; 30s on
     /// random indexes]
     #[arg(long, value_name = "TIME", value_parser = parse_duration)]
     timeout: Option<Duration>,
