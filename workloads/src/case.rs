@@ -126,7 +126,8 @@ impl From<Case> for CaseLine {
         };
         let Search { body, params, now_millis } = case.search;
         // A request that mentions `now` replays the same way only with the same clock.
-        let needs_clock = now_millis != 0 && body.to_string().contains("now");
+        let needs_clock = now_millis != 0
+            && (mentions_now(&body) || case.variants.iter().any(|other| mentions_now(&other.body)));
         Self {
             name: case.name,
             request: body,
@@ -137,6 +138,16 @@ impl From<Case> for CaseLine {
             response,
             error,
         }
+    }
+}
+
+/// Whether `now` is a word of some string in `value`, as it is in date math and not in `snow`.
+fn mentions_now(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.split(|c: char| !c.is_alphabetic()).any(|word| word == "now"),
+        Value::Array(items) => items.iter().any(mentions_now),
+        Value::Object(keys) => keys.values().any(mentions_now),
+        _ => false,
     }
 }
 
@@ -160,6 +171,22 @@ mod tests {
         let case: Case = serde_json::from_value(line.clone()).unwrap();
         assert_eq!(case.variants[0].params["search_type"], "query_then_fetch");
         assert_eq!(serde_json::to_value(case).unwrap(), line);
+    }
+
+    #[test]
+    fn the_clock_is_kept_only_where_some_request_needs_it() {
+        let keeps_clock = |request: &str, variant: &str| {
+            let line = json!({
+                "name": "a",
+                "request": {"query": request},
+                "now_millis": 5,
+                "variants": [{"query": variant}],
+            });
+            let case: Case = serde_json::from_value(line).unwrap();
+            serde_json::to_value(case).unwrap().get("now_millis").is_some()
+        };
+        assert!(keeps_clock("*", "at:[now-1d TO *]"));
+        assert!(!keeps_clock("snow", "nowhere"));
     }
 
     #[test]
