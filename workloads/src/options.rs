@@ -49,6 +49,19 @@ impl Default for GeneratorOptions {
     }
 }
 
+impl GeneratorOptions {
+    /// Refuses the options that would do nothing to documents in files. A seed is let through:
+    /// commands have other uses for it.
+    pub(crate) fn check_unused(&self) -> Result<(), &'static str> {
+        let unshaped = Self { seed: self.seed, ..Self::default() };
+        if *self == unshaped {
+            Ok(())
+        } else {
+            Err("--docs, --docs-per-hour, --arrival and --index-sort are for generated corpora")
+        }
+    }
+}
+
 /// The order in which generated documents arrive. All three hold the same documents.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arrival {

@@ -124,15 +124,14 @@ impl Kind {
         }
     }
 
-    /// Refuses an option that would do nothing. A seed is let through: commands have other uses for it.
+    /// Refuses an option that would do nothing.
     fn check(self, options: &Options) -> Result<(), &'static str> {
-        let unshaped =
-            GeneratorOptions { seed: options.generator.seed, ..GeneratorOptions::default() };
-        let generates =
+        let may_generate =
             self == Self::BuiltIn || (self == Self::Benchmark && options.corpus.is_empty());
-        if options.generator != unshaped && !generates {
-            Err("--docs, --docs-per-hour, --arrival and --index-sort are for generated corpora")
-        } else if !options.params.is_empty() && self != Self::Benchmark {
+        if !may_generate {
+            options.generator.check_unused()?;
+        }
+        if !options.params.is_empty() && self != Self::Benchmark {
             Err("--param is for OpenSearch Benchmark folders")
         } else if options.mapping.is_some() && self != Self::Corpus {
             Err("--mapping is for a corpus file")

@@ -109,6 +109,7 @@ fn find_corpus(
         }
     }
     if !files.is_empty() {
+        options.generator.check_unused().map_err(|cause| invalid(folder.display(), cause))?;
         return Ok((Arc::new(FileCorpus::open(&files)?), None));
     }
     let is_named = |(name, _): &&(&str, u64)| entries.clone().any(|entry| entry.name == *name);
@@ -200,12 +201,17 @@ mod tests {
         ("docs.json", r#"{"at": "1970-01-02", "where": [1, 2]}"#),
     ];
 
-    fn open_with(param: &str, changed: Option<(&str, &str)>) -> Result<Workload, String> {
+    fn folder_with(changed: Option<(&str, &str)>) -> tempfile::TempDir {
         let folder = tempfile::tempdir().unwrap();
         fs::create_dir(folder.path().join("parts")).unwrap();
         for (name, text) in FILES.into_iter().chain(changed) {
             fs::write(folder.path().join(name), text).unwrap();
         }
+        folder
+    }
+
+    fn open_with(param: &str, changed: Option<(&str, &str)>) -> Result<Workload, String> {
+        let folder = folder_with(changed);
         let options = Options {
             params: [(param.into(), "2".into())].into(),
             now_millis: Some(10 * 86_400_000 + 5),
@@ -229,6 +235,15 @@ mod tests {
         assert_eq!(names, ["elsewhere", "field where", "load", "near"]);
         let body = open_with("replicas", None).unwrap().dataset.index_body;
         assert_eq!(body["settings"]["number_of_replicas"], 2);
+    }
+
+    #[test]
+    fn a_folder_with_its_own_documents_refuses_to_shape_them() {
+        let folder = folder_with(None);
+        let mut options = Options::default();
+        options.generator.arrival = crate::Arrival::Shuffled;
+        let error = Workload::open(folder.path(), &options).err().unwrap().to_string();
+        assert!(error.ends_with("are for generated corpora"), "{error}");
     }
 
     #[test]
