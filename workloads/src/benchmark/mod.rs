@@ -42,6 +42,9 @@ struct Index {
 #[derive(Deserialize)]
 struct CorpusEntry {
     name: String,
+    /// For the files that name none of their own.
+    #[serde(rename = "target-index")]
+    index: Option<String>,
     documents: Vec<CorpusFile>,
 }
 
@@ -49,6 +52,8 @@ struct CorpusEntry {
 struct CorpusFile {
     #[serde(rename = "source-file")]
     path: PathBuf,
+    #[serde(rename = "target-index")]
+    index: Option<String>,
 }
 
 pub fn open(
@@ -80,7 +85,7 @@ pub fn open(
     // Indices with one body, such as one for each week, become one index.
     let merged = definition.indices.iter().filter(|i| i.body == first.body);
     let merged = Vec::from_iter(merged.map(|index| index.name.clone()));
-    let (corpus, seed) = find_corpus(folder, &definition, options)?;
+    let (corpus, seed) = find_corpus(folder, &definition, &merged, options)?;
     let dataset = Dataset::new(body, default_layout(corpus.doc_count()), corpus)?;
     let mut workload = Workload { seed, ..Workload::new(name, dataset, Vec::new()) };
     let mut operations = std::mem::take(&mut definition.operations);
@@ -93,17 +98,24 @@ pub fn open(
     Ok(workload)
 }
 
-/// The files given, or else the folder's own, or else a generated stand-in and its seed.
+/// The files given, or else the folder's own for `indices`, or else a generated stand-in and its seed.
 fn find_corpus(
     folder: &Path,
     definition: &Definition,
+    indices: &[String],
     options: &Options,
 ) -> Result<(Arc<dyn Corpus>, Option<u64>), DatasetError> {
     let entries = definition.corpora.iter();
     let mut files = options.corpus.clone();
     if files.is_empty() {
-        let named = entries.clone().flat_map(|entry| &entry.documents);
-        files.extend(named.map(|file| folder.join(&file.path)));
+        for entry in &definition.corpora {
+            for file in &entry.documents {
+                let index = file.index.as_ref().or(entry.index.as_ref());
+                if index.is_none_or(|index| indices.contains(index)) {
+                    files.push(folder.join(&file.path));
+                }
+            }
+        }
         if !files.iter().any(|file| file.exists()) {
             files.clear();
         }
@@ -244,6 +256,17 @@ mod tests {
         options.generator.arrival = crate::Arrival::Shuffled;
         let error = Workload::open(folder.path(), &options).err().unwrap().to_string();
         assert!(error.ends_with("are for generated corpora"), "{error}");
+    }
+
+    #[test]
+    fn the_documents_of_an_index_that_is_left_out_are_not_loaded() {
+        let definition = r#"{
+            "indices": [{"name": "shop", "body": "index.json"}, {"name": "other"}],
+            "corpora": [{"name": "both", "target-index": "other", "documents": [
+                {"source-file": "docs.json", "target-index": "shop"},
+                {"source-file": "docs.json"}]}]}"#;
+        let workload = open_with("shards", Some((WORKLOAD_FILE, definition))).unwrap();
+        assert_eq!(workload.dataset.corpus.doc_count(), 1);
     }
 
     #[test]
