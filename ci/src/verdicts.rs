@@ -7,9 +7,9 @@ use crate::counters::{self, Costs};
 use crate::timing;
 
 /// The name of the row that judges all operations together.
-pub const GEOMETRIC_MEAN: &str = "(geometric mean)";
+const GEOMETRIC_MEAN: &str = "(geometric mean)";
 /// The name of the row that judges the size of the index.
-pub const INDEX_BYTES: &str = "(index bytes)";
+const INDEX_BYTES: &str = "(index bytes)";
 
 pub struct Judgement {
     /// One for each of the workload's operations, in order, then those on the whole suite.

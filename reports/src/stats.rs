@@ -44,7 +44,7 @@ pub fn quantile(samples: &[u64], share: f64) -> Option<f64> {
 }
 
 /// A tail quantile, if at least ten samples lie above it.
-pub fn supported_quantile(samples: &[u64], share: f64) -> Option<f64> {
+fn supported_quantile(samples: &[u64], share: f64) -> Option<f64> {
     let above = samples.len() as f64 * (1.0 - share);
     quantile(samples, share).filter(|_| above > 10.0 - 1e-9)
 }
