@@ -1,6 +1,6 @@
 //! What a command is doing, on standard error: bars on a terminal and plain lines elsewhere.
 
-use std::io::{self, IsTerminal};
+use std::io::{self, IsTerminal, Write};
 use std::sync::Mutex;
 use std::time::{Duration, Instant};
 
@@ -41,7 +41,7 @@ impl Step {
         {
             *last_line = Instant::now();
             let percent = 100 * self.bar.position() / self.bar.length().unwrap_or(1).max(1);
-            eprintln!("{}: {percent}%", self.label);
+            note(&format!("{}: {percent}%", self.label));
         }
     }
 
@@ -70,5 +70,10 @@ impl Drop for Step {
 }
 
 pub fn note(line: &str) {
-    eprintln!("{}", printable(line));
+    print(&format!("{}\n", printable(line)));
+}
+
+/// Writes to standard error. That nobody reads it any more is no reason to stop.
+pub fn print(text: &str) {
+    io::stderr().write_all(text.as_bytes()).ok();
 }

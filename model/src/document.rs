@@ -88,8 +88,11 @@ impl Reader<'_> {
             _ => Some(Literal::Bare(json)),
         };
         self.value(id, literal)?;
-        let mut copies = field.copy_to.iter().filter_map(|name| mapping.field_id(name));
-        copies.try_for_each(|copy| self.value(copy, literal))
+        // Only a dynamic template can name a field that is not there.
+        field.copy_to.iter().try_for_each(|name| match mapping.field_id(name) {
+            Some(copy) => self.value(copy, literal),
+            None => Err(format!("`copy_to` of unmapped field `{name}` is not supported")),
+        })
     }
 
     fn value(&mut self, id: FieldId, literal: Option<Literal>) -> Result<(), String> {
@@ -153,6 +156,15 @@ mod tests {
         let show =
             |(id, value): &(FieldId, Scalar)| format!("{}={value}", mapping.fields[*id].name);
         Ok(document.values.iter().map(show).collect::<Vec<_>>().join(" "))
+    }
+
+    #[test]
+    fn a_template_that_copies_to_an_unmapped_field_is_refused() {
+        let template = json!({"match": "*", "mapping": {"type": "keyword", "copy_to": "all"}});
+        let body = json!({"mappings": {"dynamic_templates": [{"t": template}]}});
+        let (mut mapping, source) = (Mapping::parse(&body).unwrap(), r#"{"a": "x"}"#);
+        let read = mapping.learn(source).and_then(|_| Document::default().read(&mapping, source));
+        assert!(read.unwrap_err().0.contains("unmapped field `all`"));
     }
 
     #[test]

@@ -207,3 +207,25 @@ quickcheck! {
         parse(json!({"query": text}), Rules::Reference).ok();
     }
 }
+
+#[test]
+fn a_timeout_that_forbids_a_partial_answer_is_unsupported() {
+    let parse = |body| {
+        let params = [("allow_partial_search_results".into(), "false".into())].into();
+        Request::parse(&Search { params, ..Search::new(body) }, &mapping(), Rules::OpenSearch)
+    };
+    assert!(parse(json!({})).is_ok());
+    assert!(matches!(parse(json!({"timeout": "1s"})), Err(RequestError::Unsupported(_))));
+}
+
+#[test]
+fn a_keyed_bucket_that_was_not_asked_for_is_noticed() {
+    let filters = json!({"filters": {"filters": {"all": {"match_all": {}}}}});
+    let request = parse(json!({"aggs": {"a": filters}}), Rules::OpenSearch).unwrap();
+    let read = |buckets| {
+        let answer = json!({"hits": {"hits": []}, "aggregations": {"a": {"buckets": buckets}}});
+        Response::from_json(&answer, &request, &mapping())
+    };
+    assert!(read(json!({"all": {"doc_count": 1}})).is_ok());
+    assert!(read(json!({"all": {"doc_count": 1}, "more": {"doc_count": 0}})).is_err());
+}

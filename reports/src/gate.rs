@@ -131,6 +131,7 @@ impl Gate {
             (_, true) => "failed",
             _ => "passed",
         };
-        format!("Gate {outcome}: {}", self.tally())
+        let tally = if self.verdicts.is_empty() { "no operations".into() } else { self.tally() };
+        format!("Gate {outcome}: {tally}")
     }
 }

@@ -87,11 +87,6 @@ impl WorkloadArguments {
             now_millis: None,
         };
         let mut workload = Workload::open(name, &options)?;
-        ensure!(
-            self.docs.is_none() || workload.seed.is_some(),
-            "--docs is for generated workloads, and {} has its own documents",
-            name.display()
-        );
         if let Some(only) = &self.only {
             workload.cases.retain(|case| only.is_match(&case.name));
             ensure!(

@@ -67,16 +67,31 @@ pub fn main() -> Exit {
     let command = match Cli::try_parse() {
         Ok(cli) => cli.command,
         Err(error) if error.use_stderr() => {
-            eprint!("{}", without_credentials(&error.to_string()));
+            print_error(&error.to_string());
             return Exit::BadInput;
         }
         Err(help) => help.exit(),
     };
     crate::interrupt::handle_signals();
     execute(command).unwrap_or_else(|error| {
-        eprintln!("error: {}", without_credentials(&format!("{error:#}")));
+        print_error(&format!("error: {error:#}\n"));
         Exit::of_error(&error)
     })
+}
+
+/// A mistyped URL is echoed, and its password may be in no form that a pattern would find.
+fn print_error(message: &str) {
+    let mut message = message.to_owned();
+    for argument in std::env::args_os() {
+        let argument = argument.to_string_lossy();
+        let value = argument.strip_prefix("--").and_then(|option| option.split_once('='));
+        let value = value.map_or(&*argument, |(_, value)| value);
+        let address = value.split_once("://").map_or(value, |(_, address)| address);
+        if let Some((user, _)) = address.rsplit_once('@').filter(|(user, _)| user.contains(':')) {
+            message = message.replace(&format!("{user}@"), "");
+        }
+    }
+    crate::progress::print(&without_credentials(&message));
 }
 
 fn execute(command: Command) -> anyhow::Result<Exit> {

@@ -12,6 +12,7 @@ use tiebreak_reports::stats::{self, Estimate};
 use tiebreak_workloads::{Case, GeneratorOptions, Workload};
 
 use super::Sizes;
+use crate::interrupt::Cleanup;
 use crate::timing::{self, Contender, Slices};
 use crate::verify::{Checker, Status};
 
@@ -32,7 +33,7 @@ pub struct Specimen {
     pub workload: Workload,
     pub index: Index,
     oracle: Oracle,
-    _directory: Option<TempDir>,
+    _directory: Option<Cleanup>,
 }
 
 /// One way of searching a specimen.
@@ -183,12 +184,13 @@ pub fn resharded(
     Ok(Dataset::new(index_body, layout, corpus)?.with_shards(shards)?)
 }
 
-fn build_index(dataset: &Dataset) -> anyhow::Result<(Index, Option<TempDir>)> {
+fn build_index(dataset: &Dataset) -> anyhow::Result<(Index, Option<Cleanup>)> {
     let on_disk = dataset.write_count() > MOST_DOCS_IN_MEMORY;
     let directory = on_disk.then(TempDir::new).transpose()?;
     let storage =
         (directory.as_ref()).map_or(Storage::Memory, |dir| Storage::Dir(dir.path().into()));
-    Ok((Index::build(dataset, &storage, &|_| {})?, directory))
+    let removal = directory.map(|directory| Cleanup::new(move || drop(directory)));
+    Ok((Index::build(dataset, &storage, &|_| {})?, removal))
 }
 
 impl Setting<'_> {

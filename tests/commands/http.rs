@@ -37,12 +37,14 @@ fn a_busy_cluster_is_asked_again_from_the_first_refused_document() {
 }
 
 #[test]
-fn a_request_that_trips_its_circuit_breaker_is_a_finding_and_is_not_sent_again() {
+fn a_request_that_trips_its_circuit_breaker_is_unsupported_and_is_not_sent_again() {
     let cause = json!({"type": "circuit_breaking_exception", "reason": "[request] Data too large"});
     let mock = Mock::start(move |request, _| {
         request.line.contains("_search").then(|| (429, json!({"error": {"root_cause": [cause]}})))
     });
-    Sandbox::with_cases(&[COUNT]).expect(1, &format!("verify tiny --target {}", mock.url()));
+    let finished =
+        Sandbox::with_cases(&[COUNT]).expect(4, &format!("verify tiny --target {}", mock.url()));
+    assert_has(&finished.stdout, "1 unsupported");
     assert_eq!(mock.received("_search").len(), 1);
 }
 
@@ -105,6 +107,15 @@ fn a_password_in_the_url_is_percent_decoded() {
     Sandbox::with_cases(&[COUNT]).expect(0, &format!("verify tiny --target {url}"));
     let sent = mock.received("_search")[0].authorization.clone();
     assert_eq!(sent.as_deref(), Some("Basic bWU6aHVudGVyMg=="));
+}
+
+#[test]
+fn a_mistyped_url_is_echoed_without_its_password() {
+    for target in ["'http://me:hunter 2@127.0.0.1:1'", "me:hunter2@127.0.0.1:1"] {
+        let sandbox = Sandbox::with_cases(&[COUNT]);
+        let finished = sandbox.expect(2, &format!("verify tiny --target={target}"));
+        assert!(!finished.stderr.contains("hunter"), "{}", finished.stderr);
+    }
 }
 
 #[test]

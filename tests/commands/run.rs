@@ -122,3 +122,12 @@ fn several_runs_make_a_trend_and_a_csv() {
     sandbox.expect(0, "report one.json two.json --out all.csv");
     assert_eq!(sandbox.read("all.csv").lines().count(), 3);
 }
+
+#[test]
+fn a_closed_standard_error_stops_nothing() {
+    let sandbox = Sandbox::with_cases(&[r#"{"name": "all", "request": {}}"#]);
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    let mut command = sandbox.command(crate::sandbox::TIEBREAK, "verify tiny");
+    crate::sandbox::finish(0, command.stderr(writer));
+}

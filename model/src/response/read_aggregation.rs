@@ -102,6 +102,9 @@ impl Reader<'_> {
             }
             _ => return entries.values().map(|bucket| self.bucket(bucket)).collect(),
         };
+        if let Some(stray) = entries.keys().find(|name| !names.contains(name)) {
+            return Err(ResponseError(format!("no bucket was to be named `{stray}`")));
+        }
         let missing = |name| ResponseError(format!("no bucket is named `{name}`"));
         names
             .iter()

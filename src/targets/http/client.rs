@@ -158,7 +158,9 @@ impl Client {
             401 => SearchError::Unreachable(format!(
                 "HTTP 401: set {variables}_USER and {variables}_PASSWORD"
             )),
-            TOO_MANY_REQUESTS if is_too_large(body) => SearchError::Failed(message),
+            TOO_MANY_REQUESTS if is_too_large(body) => SearchError::Unsupported(
+                "more memory than its `request` circuit breaker allows".into(),
+            ),
             300..400 | 403 | 404 | 407 | TOO_MANY_REQUESTS => SearchError::Unreachable(message),
             400..500 => SearchError::Refused(message),
             _ => SearchError::Failed(message),

@@ -68,6 +68,10 @@ pub(super) fn parse(search: &Search, mapping: &Mapping, rules: Rules) -> Result<
     };
     parser.read_params(params, &mut request)?;
     parser.read_shared(body, &mut request)?;
+    let partial = search.params.get("allow_partial_search_results");
+    if request.timeout.is_some() && partial.is_some_and(|allowed| allowed == "false") {
+        return Err(unsupported!("a `timeout` with `allow_partial_search_results=false`"));
+    }
     Ok(request)
 }
 
