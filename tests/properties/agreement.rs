@@ -4,8 +4,9 @@ use std::cell::Cell;
 
 use itertools::Itertools;
 use proptest::prop_assert_eq;
+use serde_json::json;
 use tiebreak_engine::Switches;
-use tiebreak_model::Rules;
+use tiebreak_model::{Layout, Rules, Search, Total, TotalMode};
 use tiebreak_workloads::random::{Profile, RandomIndex, Requests};
 
 use crate::loaded::Loaded;
@@ -140,5 +141,35 @@ fn exact_knn_and_hybrid_search_equal_the_oracle_on_any_number_of_shards() {
     };
     check(16, generate, |trial| {
         agrees(trial, Rules::Reference, SMALL, &[Switches::ALL_ON, Switches::ALL_OFF])
+    });
+}
+
+/// Counting stops at a block's edge, so a limit has to fall on each count that a block can end with.
+#[test]
+fn a_total_is_exact_up_to_every_limit_and_a_bound_past_it() {
+    let generate = |seed| {
+        let mut trial =
+            Trial::new(seed, RandomIndex::with_docs(seed, &LARGE, 9_000), 25, |requests| {
+                let query = requests.draw_aggregations().body.get("query")?.clone();
+                Some(Search::new(json!({"query": query, "size": 0, "track_total_hits": true})))
+            });
+        trial.index.layout = Layout::default();
+        trial.set_shards(1);
+        trial
+    };
+    check(2, generate, |trial| {
+        let loaded = Loaded::new(&trial.index);
+        for search in &trial.searches {
+            let Some(Total::Exact(count)) = loaded.answer(search)?.total else { unreachable!() };
+            let mut request = loaded.parse(search);
+            // Queries with more matches would only make this slow.
+            for limit in (0..=count).filter(|_| count < 3_000) {
+                request.total = TotalMode::UpTo(limit);
+                let total = loaded.engine.search(&request, Switches::ALL_ON).unwrap().0.total;
+                let right = if limit < count { Total::AtLeast(limit) } else { Total::Exact(count) };
+                prop_assert_eq!(total, Some(right), "{}", search.body);
+            }
+        }
+        Ok(())
     });
 }

@@ -12,8 +12,11 @@ use tiebreak_model::SearchError;
 use ureq::http::header::AUTHORIZATION;
 use ureq::http::{HeaderValue, Request, Uri};
 use ureq::tls::{PemItem, RootCerts, TlsConfig, parse_pem};
+use ureq::unversioned::resolver::DefaultResolver;
+use ureq::unversioned::transport::{Connector, DefaultConnector};
 use ureq::{Agent, Error, Timeout};
 
+use super::transport::JoinWrites;
 use crate::targets::outside::{MAX_REPLY_BYTES, NO_ANSWER, excerpt};
 use crate::targets::without_credentials;
 
@@ -97,7 +100,9 @@ impl Client {
         if matches!(host, "localhost" | "127.0.0.1" | "[::1]") {
             config = config.proxy(None);
         }
-        Ok(Self { agent: config.build().into(), url, variables, authorization })
+        let connector = DefaultConnector::new().chain(JoinWrites);
+        let agent = Agent::with_parts(config.build(), connector, DefaultResolver::default());
+        Ok(Self { agent, url, variables, authorization })
     }
 
     /// The JSON of a 2xx reply, and the time from sending the request to having read all of it.

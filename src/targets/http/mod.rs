@@ -8,6 +8,7 @@ mod loader;
 mod script;
 mod server;
 mod steps;
+mod transport;
 
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
