@@ -75,5 +75,6 @@ pub fn note(line: &str) {
 
 /// Writes to standard error. That nobody reads it any more is no reason to stop.
 pub fn print(text: &str) {
-    io::stderr().write_all(text.as_bytes()).ok();
+    // Only the macro's output is held back by the test runner.
+    if cfg!(test) { eprint!("{text}") } else { drop(io::stderr().write_all(text.as_bytes())) }
 }

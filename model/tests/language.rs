@@ -150,6 +150,7 @@ fn finite(number: f64) -> f64 {
 
 fn survives_printing(response: &Response, request: &Request) -> bool {
     let text = serde_json::to_string(&response.view(request, &mapping())).unwrap();
+    assert_eq!(response.view(request, &mapping()).to_text().unwrap(), text);
     let json: Value = serde_json::from_str(&text).unwrap();
     let read = Response::from_json(&json, request, &mapping()).unwrap();
     // `Debug` tells -0.0 from 0.0.

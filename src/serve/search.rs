@@ -35,7 +35,7 @@ pub fn search(catalog: &Catalog, pattern: &str, mut call: Call) -> Result<String
     let mut view = response.view(&request, mapping);
     view.index = Some(&index.name);
     view.took_millis = Some(start.elapsed().as_millis() as u64);
-    serde_json::to_string(&view).map_err(ApiError::internal)
+    view.to_text().map_err(ApiError::internal)
 }
 
 pub fn count(catalog: &Catalog, pattern: &str, mut call: Call) -> Result<String> {

@@ -57,15 +57,6 @@ impl Part<'_> {
     pub fn size_hint(&self) -> u64 {
         self.filter.size_hint(self.segment.docs).into()
     }
-
-    /// The keys of `field`, if the part is exactly the documents that have one of them, or all.
-    pub fn whole_range(&self, field: FieldId) -> Option<KeyRange> {
-        match &self.filter {
-            Filter::All => Some(KeyRange::ALL),
-            Filter::Range(_) => self.filter.confines(field),
-            _ => None,
-        }
-    }
 }
 
 /// What to do with each span of a document set. A span is offered whole before its children are.

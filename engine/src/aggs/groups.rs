@@ -1,7 +1,7 @@
 //! Counts the documents of each bucket, and totals their metrics in the same pass.
 
 use itertools::Itertools;
-use rayon::slice::ParallelSliceMut;
+use rayon::prelude::*;
 
 use super::Aggregator;
 use super::coder::{Coder, Rows};
@@ -75,7 +75,7 @@ impl Aggregator<'_> {
                 coder.only_source().filter(|_| metrics.is_empty() && self.switches.filter_rewrite);
             let field = source
                 .and_then(|digits| digits.values.field)
-                .filter(|&field| part.whole_range(field).is_some());
+                .filter(|&field| part.filter.whole_range(field).is_some());
             let summary = part.segment.column(field).and_then(|column| column.summary.as_ref());
             summary.map_or(part.size_hint(), |summary| summary.distinct() as u64)
         };
@@ -119,17 +119,17 @@ fn from_arrays(mut tallies: Vec<Tally>, metrics: usize) -> Groups {
 }
 
 fn from_lists(mut tallies: Vec<Tally>) -> Groups {
+    match &mut tallies[..] {
+        [alone] => alone.listed.sort_unstable(),
+        shared => shared.par_iter_mut().for_each(|tally| tally.listed.sort_unstable()),
+    }
     let mut all = tallies.pop().expect("the calling thread has a tally");
     for mut other in tallies {
         all.listed.append(&mut other.listed);
         all.counted.append(&mut other.counted);
     }
-    if all.listed.len() > 1 << 14 {
-        all.listed.par_sort_unstable()
-    } else {
-        all.listed.sort_unstable()
-    }
-    // Each segment added a sorted run, which a stable sort only has to merge.
+    // Each thread or segment added a sorted run, which a stable sort only has to merge.
+    all.listed.sort();
     all.counted.sort_by_key(|&(code, _)| code);
     let runs = all.listed.chunk_by(u64::eq).map(|run| (run[0], run.len() as u64));
     let mut groups = Groups::default();
@@ -166,7 +166,7 @@ impl Visitor for Grouper<'_> {
                 .only_source()
                 .filter(|_| scan.switches.filter_rewrite && self.metrics.is_empty())?;
             let source = digits.in_segment(part.segment)?;
-            let wanted = part.whole_range(source.field)?;
+            let wanted = part.filter.whole_range(source.field)?;
             let keys = source.column.whole.keys()?.intersect(wanted)?;
             if source.has_a_run_for_each_key() {
                 let summary = source.column.summary.as_ref()?;

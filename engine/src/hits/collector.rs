@@ -42,19 +42,45 @@ impl<'a, R: Ranks> Collector<'a, '_, R> {
             _ => switches.early_termination,
         };
         let filter = self.filter;
-        if let Some(mut docs) = filter.few_matches(root, few_a_block) {
-            let direction = self.direction(root);
-            let bound = self.bound(root).filter(|_| prunes);
-            let next = || {
-                if direction == Order::Asc { docs.next() } else { docs.next_back() }
-            };
-            std::iter::from_fn(next).all(|doc| self.offer(doc, direction, bound.as_ref()));
-            self.top.tighten();
+        if let Some(docs) = filter.few_matches(root, few_a_block) {
+            self.offer_each(docs, self.direction(root), prunes)
+        } else if let Some(Filter::Docs(best)) = self.best_by_summary() {
+            self.scan.work.segments_rewritten += 1;
+            self.scan.skipped(root);
+            let matches = best.docs().iter().copied();
+            self.offer_each(matches, self.order.order.tie_order, prunes)
         } else if prunes {
             self.visit_best_first(root)
         } else {
             self.visit_all(root)
         }
+    }
+
+    fn offer_each(
+        &mut self,
+        mut docs: impl DoubleEndedIterator<Item = u32>,
+        direction: Order,
+        prunes: bool,
+    ) {
+        let bound = self.bound(self.order.segment.root()).filter(|_| prunes);
+        let next = || if direction == Order::Asc { docs.next() } else { docs.next_back() };
+        std::iter::from_fn(next).all(|doc| self.offer(doc, direction, bound.as_ref()));
+        self.top.tighten();
+    }
+
+    /// Matches that include all hits, if the value summary can tell which few terms hold them.
+    fn best_by_summary(&self) -> Option<Filter<'a>> {
+        let Some(Source::Field(key, _)) = self.order.sources.first() else { return None };
+        let may = self.scan.switches.filter_rewrite && self.collapse.is_none();
+        if !may || self.order.presorted.is_some() {
+            return None;
+        }
+        // Reading blocks best first often ends after one, so this has to be nearly as cheap.
+        let blocks = self.order.segment.root().blocks().len().min(2 * (self.top.k() + 8));
+        let mut wanted = self.wanted();
+        let reached = key.reached_by(self.top.k(), wanted.best, self.filter, blocks / 2)?;
+        wanted.worst = wanted.worst.min(reached);
+        key.shortlist(wanted, blocks)
     }
 
     fn visit_all(&mut self, span: Span) {

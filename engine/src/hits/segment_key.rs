@@ -232,6 +232,31 @@ impl<'a> SegmentKey<'a> {
         })
     }
 
+    /// A rank that `k` matches are sure to reach after `after`, from the value summary. That takes a
+    /// filter on nothing but this key, and is given up past `most_keys` distinct ones.
+    pub fn reached_by(
+        &self,
+        k: usize,
+        after: Rank,
+        filter: &Filter,
+        most_keys: usize,
+    ) -> Option<Rank> {
+        let column = self.column.filter(|column| !column.is_multi_valued())?;
+        let later = RankBounds { best: after.checked_add(1)?, worst: MISSING_LAST };
+        let keys = filter.whole_range(self.key.sort.field?)?.intersect(self.local_keys(later)?)?;
+        let mut counts = column.summary.as_ref()?.counts(keys);
+        let mut found = 0;
+        for _ in 0..most_keys {
+            let (key, docs) =
+                if self.key.sort.order == Order::Asc { counts.next() } else { counts.next_back() }?;
+            found += docs as usize;
+            if found >= k {
+                return Some(self.rank_of_key(key));
+            }
+        }
+        None
+    }
+
     /// The direction in which doc ids run from better ranks to worse, given that `sorted` is the
     /// index's sort at the same position.
     ///

@@ -86,7 +86,8 @@ impl<'a> DocList<'a> {
                 index.read_block_postings_from_terminfo(stream.value(), IndexRecordOption::Basic);
             for_each_run(&mut blocks.expect(READABLE), |run, _| docs.extend_from_slice(run));
         }
-        docs.sort_unstable();
+        // Each term added a sorted run.
+        docs.sort();
         docs.dedup();
         Some(Self::new(docs, Vec::new()))
     }

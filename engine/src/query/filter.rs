@@ -190,6 +190,15 @@ impl<'a> Filter<'a> {
         }
     }
 
+    /// The keys of `field`, if the filter is exactly the documents that have one of them, or all.
+    pub fn whole_range(&self, field: FieldId) -> Option<KeyRange> {
+        match self {
+            Self::All => Some(KeyRange::ALL),
+            Self::Range(_) => self.confines(field),
+            _ => None,
+        }
+    }
+
     pub fn describe(&self, mapping: &Mapping) -> String {
         let list = |clauses: &[Self]| {
             clauses.iter().map(|clause| clause.describe(mapping)).collect::<Vec<_>>().join(", ")

@@ -129,7 +129,14 @@ impl Response {
 
     /// The same JSON for a serializer, with sources passed through as written.
     pub fn view<'a>(&'a self, request: &'a Request, mapping: &'a Mapping) -> ResponseView<'a> {
-        ResponseView { response: self, request, mapping, index: None, took_millis: None }
+        ResponseView {
+            response: self,
+            request,
+            mapping,
+            index: None,
+            took_millis: None,
+            copies_sources: false,
+        }
     }
 
     /// Reads a response in OpenSearch's shape.

@@ -1,8 +1,11 @@
 //! Prints a response in OpenSearch's shape, straight into any serializer.
 
+use std::io::{self, Write};
+
 use serde::ser::{Error, SerializeMap};
 use serde::{Serialize, Serializer};
 use serde_json::json;
+use serde_json::ser::Formatter;
 use serde_json::value::RawValue;
 
 use super::print_aggregation::Aggregations;
@@ -19,6 +22,17 @@ pub struct ResponseView<'a> {
     pub index: Option<&'a str>,
     /// Given as `took`.
     pub took_millis: Option<u64>,
+    /// Whether sources go to the serializer as bytes, for [`Verbatim`] to copy.
+    pub(super) copies_sources: bool,
+}
+
+/// Writes bytes as they are. Reading each source again would take a third of a large page's time.
+struct Verbatim;
+
+impl Formatter for Verbatim {
+    fn write_byte_array<W: ?Sized + Write>(&mut self, out: &mut W, bytes: &[u8]) -> io::Result<()> {
+        out.write_all(bytes)
+    }
 }
 
 /// A sequence that is made while it is serialized.
@@ -72,6 +86,16 @@ impl Serialize for ResponseView<'_> {
 }
 
 impl ResponseView<'_> {
+    /// The same JSON as serializing gives, sooner, if the sources are known to be JSON.
+    pub fn to_text(self) -> serde_json::Result<String> {
+        let hit_bytes = |hit: &Hit| hit.source.as_ref().map_or(0, String::len) + 128;
+        let mut text =
+            Vec::with_capacity(1_024 + self.response.hits.iter().map(hit_bytes).sum::<usize>());
+        let mut out = serde_json::Serializer::with_formatter(&mut text, Verbatim);
+        Self { copies_sources: true, ..self }.serialize(&mut out)?;
+        String::from_utf8(text).map_err(serde_json::Error::custom)
+    }
+
     fn shards(&self) -> serde_json::Value {
         let (total, failed) = (self.mapping.shards as usize, &self.response.failed_shards);
         let mut shards = json!({
@@ -106,8 +130,7 @@ impl Serialize for HitView<'_> {
             map.serialize_entry("_address", &format_args!("{address}"))?;
         }
         if let Some(source) = &hit.source {
-            let source: &RawValue = serde_json::from_str(source).map_err(S::Error::custom)?;
-            map.serialize_entry("_source", source)?;
+            map.serialize_entry("_source", &Source(view, source))?;
         }
         if let Some((group, field)) = hit.group.as_ref().zip(view.request.collapse) {
             map.serialize_entry(
@@ -122,5 +145,17 @@ impl Serialize for HitView<'_> {
             map.serialize_entry("sort", &Seq(values))?;
         }
         map.end()
+    }
+}
+
+struct Source<'a>(&'a ResponseView<'a>, &'a str);
+
+impl Serialize for Source<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> Result<S::Ok, S::Error> {
+        let Self(view, source) = self;
+        if view.copies_sources {
+            return out.serialize_bytes(source.as_bytes());
+        }
+        serde_json::from_str::<&RawValue>(source).map_err(S::Error::custom)?.serialize(out)
     }
 }
