@@ -49,6 +49,10 @@ impl<'a, R: Ranks> Collector<'a, '_, R> {
             self.scan.skipped(root);
             let matches = best.docs().iter().copied();
             self.offer_each(matches, self.order.order.tie_order, prunes)
+        } else if let Some(rivals) = self.rivals_by_score(root) {
+            self.scan.skipped(root);
+            let matches = rivals.into_iter().filter(|&doc| filter.matches(doc));
+            self.offer_each(matches, self.order.order.tie_order, prunes)
         } else if prunes {
             self.visit_best_first(root)
         } else {
@@ -250,26 +254,35 @@ impl<'a, R: Ranks> Collector<'a, '_, R> {
         if unbounded || done_for.replace(wanted.worst) == Some(wanted.worst) || mask.is_empty() {
             return;
         }
-        match (self.order.sources.first(), &mut self.scorer, self.top.bar()) {
-            (Some(Source::Field(key, _)), ..) if self.scan.switches.block_kernels => {
+        let competitive = self.competitive_within(block);
+        match (self.order.sources.first(), self.scorer.as_mut().zip(competitive)) {
+            (Some(Source::Field(key, _)), _) if self.scan.switches.block_kernels => {
                 key.narrow(block, wanted, mask, self.scan)
             }
-            (Some(Source::Score(Order::Desc)), Some(scorer), Some(bar))
-                if self.scan.switches.early_termination =>
-            {
-                let best_tie = self
-                    .order
-                    .order
-                    .tie(self.order.segment, ends(block, self.order.order.tie_order).0);
-                let ties_can_win = self.order.sources.len() > 1 || best_tie < bar.tie;
-                let competitive = |score| {
-                    let rank = score_rank(score, Order::Desc);
-                    rank < wanted.worst || rank == wanted.worst && ties_can_win
-                };
-                scorer.prune(block, mask, competitive, self.scan);
-            }
+            (_, Some((scorer, competitive))) => scorer.prune(block, mask, competitive, self.scan),
             _ => {}
         }
+    }
+
+    /// Tells whether a score could make a hit of a document in `span`, once there is a bar to beat.
+    fn competitive_within(&self, span: Span) -> Option<impl Fn(f32) -> bool + use<R>> {
+        let SegmentOrder { segment, order, sources, .. } = &self.order;
+        let by_score = matches!(sources.first(), Some(Source::Score(Order::Desc)));
+        let bar = self.top.bar().filter(|_| by_score && self.scan.switches.early_termination)?;
+        let best_tie = order.tie(segment, ends(span, order.tie_order).0);
+        let (worst, ties_can_win) =
+            (bar.ranks.as_ref()[0], sources.len() > 1 || best_tie < bar.tie);
+        Some(move |score| {
+            let rank = score_rank(score, Order::Desc);
+            rank < worst || rank == worst && ties_can_win
+        })
+    }
+
+    /// The few documents that can still beat the bar of earlier segments, if the scorer can list them.
+    fn rivals_by_score(&mut self, root: Span) -> Option<Vec<u32>> {
+        let competitive = self.competitive_within(root)?;
+        let rivals = self.scorer.as_ref()?.needed_pair(root, competitive, self.scan)?;
+        (rivals.len() <= FEW_ANYWHERE * root.blocks().len()).then_some(rivals)
     }
 
     /// Offers one document, and says whether a later one in `direction` could still be a hit.

@@ -7,7 +7,7 @@ use super::bm25::Bm25Weight;
 use super::filter::Bits;
 use super::score_plan::Weight;
 use super::{Compiler, Cover, DocList, Filter, ScorePlan};
-use crate::blocks::{BLOCK_DOCS, Mask, Span};
+use crate::blocks::{BLOCK_DOCS, Mask, Span, empty_bitmap, has_bit, set_bit};
 use crate::index::Segment;
 use crate::structures::TermBitmap;
 use crate::switches::Scan;
@@ -76,6 +76,31 @@ impl<'a> Scorer<'a> {
             let bounds = self.leaf_bounds(span, scan);
             self.plan.combine(&|leaf| bounds[leaf])
         })
+    }
+
+    /// The documents that have both of two listed clauses, if no `competitive` score within `root`
+    /// can do without either. Meeting two lists once is quicker than block by block.
+    pub fn needed_pair(
+        &self,
+        root: Span,
+        competitive: impl Fn(f32) -> bool,
+        scan: &mut Scan,
+    ) -> Option<Vec<u32>> {
+        if !(2..=MAX_PRUNED_LEAVES).contains(&self.varying.len()) {
+            return None;
+        }
+        let bounds = self.leaf_bounds(root, scan);
+        let is_needed = |needed: usize| {
+            !competitive(self.plan.combine(&|leaf| bounds[leaf].filter(|_| leaf != needed)))
+        };
+        let mut lists = self.varying.iter().filter_map(|&leaf| match self.leaves[leaf].filter {
+            Filter::Docs(list) if is_needed(leaf) => Some(list),
+            _ => None,
+        });
+        let (rarer, other) = (lists.next()?, lists.next()?);
+        let mut held = empty_bitmap(root.docs());
+        rarer.docs().iter().for_each(|&doc| set_bit(&mut held, doc));
+        Some(other.docs().iter().copied().filter(|&doc| has_bit(&held, doc)).collect())
     }
 
     /// Clears from `candidates` documents that cannot have a `competitive` score.

@@ -132,7 +132,8 @@ impl Loader<'_> {
 
     /// `null` from a server that keeps none, or does not show them to this user.
     pub fn statistics(&self) -> Value {
-        let path = format!("{}/_stats/store,segments,merge", self.index);
+        let sizes = if self.server.is_tiebreak() { "" } else { "?include_segment_file_sizes=true" };
+        let path = format!("{}/_stats/store,segments,merge{sizes}", self.index);
         let reply = self.client.send(Call::new("GET", &path), WRITE_TIMEOUT);
         reply.map(|(json, _)| json["_all"]["primaries"].clone()).unwrap_or_default()
     }

@@ -161,10 +161,19 @@ impl Searcher for HttpSearcher {
         let statistics = loader.statistics();
         IndexStats {
             load_nanos: self.load_nanos,
-            bytes: statistics["store"]["size_in_bytes"].as_u64().unwrap_or(0),
+            bytes: searched_bytes(&statistics).unwrap_or(0),
             segments: statistics["segments"]["count"].as_u64().unwrap_or(0),
             ..IndexStats::default()
         }
+    }
+}
+
+/// For a while after a merge, the store's own figure also counts the segments that it replaced.
+fn searched_bytes(statistics: &serde_json::Value) -> Option<u64> {
+    let bytes = |entry: &serde_json::Value| entry["size_in_bytes"].as_u64();
+    match statistics["segments"]["file_sizes"].as_object().filter(|files| !files.is_empty()) {
+        Some(files) => files.values().map(bytes).sum(),
+        None => bytes(&statistics["store"]),
     }
 }
 
@@ -175,4 +184,18 @@ fn search_path(search: &Search) -> String {
     let encode = |text| utf8_percent_encode(text, RESERVED);
     let params = params.map(|(key, value)| format!("&{}={}", encode(key), encode(value)));
     format!("_search?request_cache=false{}", String::from_iter(params))
+}
+
+#[cfg(test)]
+mod tests {
+    use serde_json::json;
+
+    #[test]
+    fn segments_that_were_merged_away_are_not_counted() {
+        let mut statistics = json!({"store": {"size_in_bytes": 90}});
+        assert_eq!(super::searched_bytes(&statistics), Some(90));
+        let files = json!({"fdt": {"size_in_bytes": 30}, "doc": {"size_in_bytes": 20}});
+        statistics["segments"] = json!({"file_sizes": files});
+        assert_eq!(super::searched_bytes(&statistics), Some(50));
+    }
 }
