@@ -162,7 +162,8 @@ fn aggregations(timeline: &Timeline, take: usize) -> Bodies {
     let window = during(timeline, 0.1 + take as f64 * 0.2, 0.08);
     let sources = ["clientip", "status", "size"].map(|field| json!({"field": field}));
     vec![
-        ("hourly_agg", aggregate(&everything(), hourly.clone())),
+        // An offset would turn OpenSearch's filter rewrite off, and make it twenty times slower.
+        ("hourly_agg", aggregate(&everything(), json!({"by_hour": per("hour")}))),
         ("hourly_agg_with_filter", aggregate(&status(200), hourly.clone())),
         ("hourly_agg_with_rare_filter", aggregate(&status(404), hourly)),
         ("hourly_agg_with_filter_and_metrics", aggregate(&status(200), stats_beside)),
@@ -174,6 +175,13 @@ fn aggregations(timeline: &Timeline, take: usize) -> Bodies {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn the_unfiltered_histogram_has_no_variant_that_a_peer_cannot_rewrite() {
+        let options = crate::GeneratorOptions { docs: Some(100), ..Default::default() };
+        let cases = crate::Workload::generate("http_logs", &options).unwrap().cases;
+        assert!(cases.iter().find(|case| case.name == "hourly_agg").unwrap().variants.is_empty());
+    }
 
     #[test]
     fn four_requests_in_five_succeed_and_one_in_a_hundred_is_for_the_home_page() {
