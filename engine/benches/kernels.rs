@@ -4,7 +4,7 @@ use std::hint::black_box;
 
 use criterion::{Criterion, Throughput, criterion_group, criterion_main};
 use tiebreak_engine::blocks::kernels::{self, Codes};
-use tiebreak_engine::blocks::{BLOCK_DOCS, Mask};
+use tiebreak_engine::blocks::{BLOCK_DOCS, BLOCK_WORDS, Mask};
 
 fn scramble(seed: usize) -> u64 {
     (seed as u64 + 1).wrapping_mul(0x9e37_79b9_7f4a_7c15).rotate_left(29)
@@ -34,7 +34,7 @@ fn block_kernels(criterion: &mut Criterion) {
         group.bench_function(format!("keep_in_range/{bits}"), |bencher| {
             bencher.iter(|| {
                 let mut kept = mask.clone();
-                kernels::keep_in_range(black_box(codes), 20, 200, &mut kept);
+                kernels::keep_in_range(black_box(codes), 20, 200, &mut kept, 0..BLOCK_WORDS);
                 kept
             });
         });

@@ -9,7 +9,9 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 /// The least remaining work that repays waking other threads.
-const WORTH_SHARING: Duration = Duration::from_micros(120);
+const WORTH_SHARING: Duration = Duration::from_micros(200);
+/// The first items find the caches cold, so a pace is not taken from less work than this.
+const LEAST_MEASURED: Duration = Duration::from_micros(10);
 
 /// Decides how long the calling thread works alone.
 struct Pacer {
@@ -17,11 +19,13 @@ struct Pacer {
     pace: Duration,
     done: u32,
     started: Option<Instant>,
+    /// Whether more items will come after those at hand, and need their pace.
+    has_more: bool,
 }
 
 impl Pacer {
     fn new(pace: Duration) -> Self {
-        Self { pace, done: 0, started: None }
+        Self { pace, done: 0, started: None, has_more: false }
     }
 
     /// Visits items in order until the rest are worth sharing, and gives those.
@@ -30,7 +34,9 @@ impl Pacer {
         while let [item, rest @ ..] = items {
             // The clock is read after 1, 2, 4, … items, and then after every 16.
             if !rest.is_empty() && self.is_due() {
-                self.pace = self.started.map_or(self.pace, |started| started.elapsed() / self.done);
+                let elapsed = self.started.map(|started| started.elapsed());
+                let measured = elapsed.filter(|&elapsed| elapsed >= LEAST_MEASURED);
+                self.pace = measured.map_or(self.pace, |elapsed| elapsed / self.done);
             }
             if !rest.is_empty()
                 && self.pace.as_nanos() * items.len() as u128 >= WORTH_SHARING.as_nanos()
@@ -38,7 +44,7 @@ impl Pacer {
                 self.started = None;
                 break;
             }
-            if self.started.is_none() {
+            if self.started.is_none() && (self.has_more || !rest.is_empty()) {
                 (self.started, self.done) = (Some(Instant::now()), 0);
             }
             visit(item);
@@ -131,6 +137,7 @@ impl Waves {
     pub fn take<'t, T>(&mut self, left: &mut &'t [T]) -> &'t [T] {
         let wave;
         (wave, *left) = left.split_at(self.size.min(left.len()));
+        self.pacer.has_more = !left.is_empty();
         self.size = self.size.saturating_mul(2);
         wave
     }

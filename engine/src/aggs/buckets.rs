@@ -173,6 +173,9 @@ impl<'a, 'b> Buckets<'a, 'b> {
             |sub: &Aggregation| self.groups.totals.is_some() && metric_values(&sub.kind).is_some();
         let bucket =
             |at: usize, subs| Bucket { key: key_of(at), doc_count: self.groups.counts[at], subs };
+        if self.subs.is_empty() {
+            return Ok(chosen.iter().map(|&at| bucket(at, Vec::new())).collect());
+        }
         if self.subs.iter().all(known) {
             let results = |at| {
                 self.subs

@@ -9,6 +9,7 @@ use super::digits::SegmentDigits;
 use super::doc_set::{DocSet, Part, Visitor};
 use super::metrics::MetricFields;
 use crate::blocks::{BLOCK_DOCS, Mask, Span};
+use crate::encoding::KeyRange;
 use crate::query::Cover;
 use crate::structures::Totals;
 use crate::switches::Scan;
@@ -53,6 +54,8 @@ struct Tally {
     counted: Vec<(u64, u64)>,
     /// With a page, the code past which none can be on it.
     last: Option<u64>,
+    /// The segment, keys and code of the run that the last span lay in, as the next is likely to.
+    recent: Option<(u32, KeyRange, u64)>,
     rows: Rows,
 }
 
@@ -218,11 +221,22 @@ impl Visitor for Grouper<'_> {
             let Some(entry) = scan.entry(source.column, span) else {
                 return false;
             };
-            if let Some(runs) = entry.keys().and_then(|keys| source.runs(keys)) {
-                if runs.start() != runs.end() || entry.docs < span.docs() {
-                    return false;
+            let is_full = entry.docs == span.docs();
+            match (entry.keys(), tally.recent) {
+                (Some(keys), Some((segment, run, code)))
+                    if is_full && segment == part.segment.number && run.encloses(keys) =>
+                {
+                    only_code = Some(code)
                 }
-                only_code = Some(source.run(*runs.start()).1);
+                (Some(keys), _) if let Some(runs) = source.runs(keys) => {
+                    if runs.start() != runs.end() || !is_full {
+                        return false;
+                    }
+                    let (run, code) = source.run(*runs.start());
+                    (tally.recent, only_code) =
+                        (Some((part.segment.number, run, code)), Some(code));
+                }
+                _ => {}
             }
         }
         let Some(code) = only_code else {

@@ -266,21 +266,32 @@ impl<'a> Aggregator<'a> {
                 .first()
                 .zip(listed.last())
                 .map(|(first, last)| KeyRange { low: first.0, high: last.0 });
-            let empty = (shape.fill)(occupied)
-                .ok_or(Stopped::TooManyBuckets)?
-                .into_iter()
-                .map(|label| (label, None));
-            listed = listed
-                .into_iter()
-                .merge_by(empty, |full, empty| full.0 <= empty.0)
-                .dedup_by(|a, b| a.0 == b.0)
-                .collect();
+            listed = with_gaps(&listed, &(shape.fill)(occupied).ok_or(Stopped::TooManyBuckets)?);
         }
         let (labels, picks): (Vec<u64>, Vec<Option<usize>>) = listed.into_iter().unzip();
         buckets.rearrange(&picks);
         let chosen = buckets.first(shape.order, usize::MAX, shape.min_doc_count);
         buckets.finish(&chosen, |at| vec![Some(shape.labels.scalar(labels[at]))])
     }
+}
+
+/// `occupied`, with an empty bucket for each of `labels` that it lacks. Both ascend.
+fn with_gaps(occupied: &[(u64, Option<usize>)], mut labels: &[u64]) -> Vec<(u64, Option<usize>)> {
+    let mut all = Vec::with_capacity(labels.len());
+    let mut add = |bucket: (u64, Option<usize>)| {
+        if all.last().is_none_or(|&(last, _)| last != bucket.0) {
+            all.push(bucket);
+        }
+    };
+    for &bucket in occupied {
+        while let Some(&label) = labels.first().filter(|&&label| label < bucket.0) {
+            add((label, None));
+            labels = &labels[1..];
+        }
+        add(bucket);
+    }
+    labels.iter().for_each(|&label| add((label, None)));
+    all
 }
 
 /// The finest interval that covers `keys` in few enough buckets, and the start of each bucket.

@@ -73,7 +73,7 @@ impl MetricFields {
         scan: &mut Scan,
     ) -> Option<u64> {
         if self.columns(part.segment).next().is_none() {
-            return Some(part.filter.count(span, u64::MAX, scan));
+            return Some(part.filter.count_covered(span, cover, u64::MAX, scan));
         }
         if cover != Cover::All
             || self.columns(part.segment).any(|(_, column, _)| scan.entry(column, span).is_none())

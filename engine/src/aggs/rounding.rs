@@ -73,6 +73,12 @@ impl<'a> Rounder<'a> {
         if (last - first) / (2 * longest) > limit as i128 + 2 * DAY / longest.max(DAY) {
             return None;
         }
+        if let Some(length) = self.even_length() {
+            let start = self.step(first - 1).1;
+            let count = ((last - start).div_euclid(length) + 1).max(0);
+            return (count <= limit as i128)
+                .then(|| (0..count as usize).map(|nth| start + nth as i128 * length).collect());
+        }
         let expected = ((last - first) / longest).clamp(0, limit as i128) as usize + 1;
         let (mut keys, mut time) = (Vec::with_capacity(expected), first);
         while time <= last {
@@ -87,6 +93,14 @@ impl<'a> Rounder<'a> {
             time = end;
         }
         Some(keys)
+    }
+
+    /// The length of every bucket, if they all have the same.
+    fn even_length(&self) -> Option<i128> {
+        self.fixed.and(match self.interval {
+            DateInterval::FixedMillis(millis) => Some(millis.into()),
+            DateInterval::Calendar(unit) => unit_millis(unit),
+        })
     }
 
     /// The instant at which a bucket starts, given its start on the clock and the period that some

@@ -1,5 +1,6 @@
 //! SIMD loops over one block, compiled for each instruction set and chosen at run time.
 
+use std::ops::Range;
 use std::sync::LazyLock;
 
 use fearless_simd::prelude::*;
@@ -85,9 +86,13 @@ pub(super) fn combine(mask: &mut Mask, words: &[u64], merge: impl Fn(u64, u64) -
     });
 }
 
-/// Clears from `mask` each document whose code is outside `low..=high`.
-pub fn keep_in_range(codes: Codes, low: u64, high: u64, mask: &mut Mask) {
-    with_codes!(codes, codes => dispatch!(*LEVEL, simd => keep_in_range_with(simd, codes, low, high, mask)));
+/// Clears from `words` of `mask` each document whose code is outside `low..=high`.
+pub fn keep_in_range(codes: Codes, low: u64, high: u64, mask: &mut Mask, words: Range<usize>) {
+    let (first, mask) = (words.start * 64, &mut mask.0[words]);
+    with_codes!(codes, codes => {
+        let codes = codes.get(first..).unwrap_or_default();
+        dispatch!(*LEVEL, simd => keep_in_range_with(simd, codes, low, high, mask))
+    });
 }
 
 #[inline(always)]
@@ -96,17 +101,16 @@ fn keep_in_range_with<S: Simd, C: Code>(
     codes: &[C],
     low: u64,
     high: u64,
-    mask: &mut Mask,
+    words: &mut [u64],
 ) {
     if low > C::GREATEST {
-        *mask = Mask::EMPTY;
-        return;
+        return words.fill(0);
     }
     let lanes = C::Vector::<S>::LEN;
     // Subtraction wraps, so one unsigned comparison tests both ends.
     let width = C::Vector::<S>::splat(simd, C::truncate(high.min(C::GREATEST) - low));
     let low = C::Vector::<S>::splat(simd, C::truncate(low));
-    for (word, codes) in mask.0.iter_mut().zip(codes.as_chunks::<64>().0) {
+    for (word, codes) in words.iter_mut().zip(codes.as_chunks::<64>().0) {
         if *word == 0 {
             continue;
         }
@@ -255,7 +259,7 @@ mod tests {
 
                 for (low, high) in [(0, 0), (3, 200), (C::GREATEST, u64::MAX), (70_000, 1 << 40)] {
                     let (mut actual, mut expected) = (mask.clone(), mask.clone());
-                    dispatch!(level, simd => keep_in_range_with(simd, codes, low, high, &mut actual));
+                    dispatch!(level, simd => keep_in_range_with(simd, codes, low, high, &mut actual.0));
                     expected
                         .retain(block, |doc| (low..=high).contains(&codes[doc as usize].into()));
                     assert_eq!(actual, expected, "{level:?}, {low}..={high}");

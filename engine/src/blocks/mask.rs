@@ -16,9 +16,10 @@ impl Mask {
     /// Every document of `block`.
     #[inline]
     pub fn full(block: Span) -> Self {
-        let mut mask = Self([u64::MAX; BLOCK_WORDS]);
-        if block.docs() < BLOCK_DOCS as u32 {
-            mask.keep_between(0..block.docs());
+        let (mut mask, docs) = (Self([u64::MAX; BLOCK_WORDS]), block.docs() as usize);
+        if docs < BLOCK_DOCS {
+            mask.0[docs / 64..].fill(0);
+            mask.0[docs / 64] = (1 << (docs % 64)) - 1;
         }
         mask
     }

@@ -122,7 +122,7 @@ impl<'a> Matches<'a> {
                 PHRASE_PACE.mul_f64(plan.phrase_docs as f64 / self.segments.len().max(1) as f64);
             parallel::map(&Vec::from_iter(0..self.segments.len()), pace, |&at| self.compiled(at));
         }
-        let mut queue: Vec<_> = (0..self.segments.len())
+        let mut queue: SmallVec<[_; 4]> = (0..self.segments.len())
             .filter_map(|at| match switches.split_pruning {
                 true => Some((
                     Some(

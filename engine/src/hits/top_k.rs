@@ -88,6 +88,11 @@ impl<R: Ranks> TopK<R> {
         Self { bar: bar.map(Candidate::convert), ..self }
     }
 
+    /// `k` candidates that beat `bar` must be sure to come.
+    pub fn set_bar(&mut self, bar: Candidate<R>) {
+        self.bar = Some(bar);
+    }
+
     pub fn k(&self) -> usize {
         self.k
     }

@@ -1,6 +1,7 @@
 //! Writes the segments that a dataset's layout describes.
 
 use std::collections::BTreeMap;
+use std::collections::btree_map::Entry;
 use std::ops::Range;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,15 +14,14 @@ use tantivy::index::SegmentComponent;
 use tantivy::indexer::SingleSegmentIndexWriter;
 use tantivy::tokenizer::TokenizerManager;
 use tantivy::{Directory, IndexSettings, IndexSortByField};
-use tiebreak_model::{Dataset, DatasetError, Document, LoadError, Progress};
+use tiebreak_model::{Dataset, LoadError, Progress};
 
+use super::batches::{Batch, BatchReader};
 use super::schema::{self, IndexSchema};
-use super::sources::{Codec, SourceFile, SourceWriter};
+use super::sources::{Codec, SourceFile};
 use super::tokenizer::StandardTokenizer;
-use super::{Stages, Storage, Writes, failed, only_segment, sort_key};
+use super::{Stages, Storage, Writes, failed, only_segment};
 use crate::structures::StructuresPlugin;
-
-const PROGRESS_EVERY: u64 = 8_192;
 
 /// A segment that is written, and may yet be merged away.
 pub struct Written {
@@ -113,47 +113,30 @@ impl<'a> Builder<'a> {
         progress: &Progress,
     ) -> Result<Flushed, LoadError> {
         let started = Instant::now();
-        let (dataset, mapping) = (self.dataset, &*self.dataset.mapping);
-        let docs = range.end - range.start;
+        let mapping = &*self.dataset.mapping;
+        let shard_docs = (range.end - range.start) / u64::from(mapping.shards);
         let mut writers: BTreeMap<u32, (u64, SingleSegmentIndexWriter)> = BTreeMap::new();
-        let (mut document, mut key) = (Document::default(), Vec::new());
-        let mut sources = SourceWriter::new(self.codec, range.start).map_err(failed)?;
-        let mut failure = None;
-        let read = dataset.read_writes(range.clone(), &mut |write, source| {
-            dataset.parse(write, source, &mut document)?;
-            if !mapping.index_sort.is_empty() {
-                sort_key::encode(mapping, &document, write, &mut key);
-                if key.len() > sort_key::MAX_BYTES {
-                    let cause =
-                        format!("its index sort values exceed {} bytes", sort_key::MAX_BYTES);
-                    return Err(DatasetError::Invalid {
-                        origin: dataset.corpus.origin(write),
-                        cause,
-                    });
-                }
-            }
-            let shard = dataset.shard_of(write, &document);
-            let mut add = || {
+        let mut index = |batch: Batch| -> tantivy::Result<()> {
+            let docs = batch.len() as u64;
+            for (shard, document) in batch {
                 let (_, writer) = match writers.entry(shard) {
-                    std::collections::btree_map::Entry::Occupied(open) => open.into_mut(),
-                    std::collections::btree_map::Entry::Vacant(none) => {
-                        none.insert(self.new_writer(docs / u64::from(mapping.shards))?)
-                    }
+                    Entry::Occupied(open) => open.into_mut(),
+                    Entry::Vacant(none) => none.insert(self.new_writer(shard_docs)?),
                 };
-                sources.add(source)?;
-                writer.add_document(self.schema.convert(write, source.len(), &document, &key))
-            };
-            if (write - range.start + 1).is_multiple_of(PROGRESS_EVERY) {
-                progress(PROGRESS_EVERY);
+                writer.add_document(document)?;
             }
-            // The reader can only be stopped by an error of its own kind, and this one is ours.
-            add().map_err(|error| {
-                failure = Some(failed(error));
-                std::io::Error::from(std::io::ErrorKind::Interrupted).into()
-            })
-        });
-        failure.map_or(Ok(()), Err)?;
-        read?;
+            progress(docs);
+            Ok(())
+        };
+        let mut reader = BatchReader::new(self.dataset, &self.schema, self.codec, range)?;
+        let mut batch = reader.read()?;
+        // A core with no segment of its own to write reads the next batch meanwhile.
+        while !reader.is_done() {
+            let (indexed, next) = rayon::join(|| index(batch), || reader.read());
+            indexed.map_err(failed)?;
+            batch = next?;
+        }
+        index(batch).map_err(failed)?;
 
         let finish = |(shard, (number, writer)): (u32, (u64, SingleSegmentIndexWriter))| {
             Ok(Written {
@@ -165,12 +148,11 @@ impl<'a> Builder<'a> {
         let finish_all = || {
             let (number, directory) = self.new_directory()?;
             Ok::<_, tantivy::TantivyError>(Flushed {
-                sources: vec![(number, sources.finish(directory)?)],
+                sources: vec![(number, reader.sources.finish(directory)?)],
                 segments: writers.into_iter().map(finish).collect::<tantivy::Result<_>>()?,
             })
         };
         let flushed = finish_all().map_err(failed);
-        progress(docs % PROGRESS_EVERY);
         self.stages.add("flush", started.elapsed());
         flushed
     }

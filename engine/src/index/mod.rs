@@ -1,5 +1,6 @@
 //! Building and opening an index.
 
+mod batches;
 mod build;
 mod merge;
 mod ordinals;

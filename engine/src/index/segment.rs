@@ -6,6 +6,7 @@ use std::sync::{Arc, OnceLock};
 use tantivy::columnar::ColumnValues;
 use tantivy::fieldnorm::FieldNormReader;
 use tantivy::index::SegmentComponent;
+use tantivy::postings::TermInfo;
 use tantivy::{InvertedIndexReader, SegmentReader};
 use tiebreak_model::{FieldId, GlobalDocId, Mapping, Missing, Order};
 
@@ -129,6 +130,12 @@ impl Segment {
 
     pub fn postings(&self, field: FieldId) -> &InvertedIndexReader {
         self.fields[field].postings.as_ref().expect("only fields with postings are asked for terms")
+    }
+
+    #[inline]
+    pub fn look_up(&self, field: FieldId, term: &[u8]) -> Option<TermInfo> {
+        self.fields[field].structures.terms.as_ref().filter(|terms| terms.may_hold(term))?;
+        self.postings(field).terms().get(term).expect(READABLE)
     }
 
     /// The global ordinal of each of the segment's own, in ascending order.

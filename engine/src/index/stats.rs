@@ -9,7 +9,7 @@ use tantivy::index::SegmentComponent;
 use tiebreak_model::IndexStats;
 
 use super::IndexData;
-use crate::structures::{Array, EXTENSION, Vectors};
+use crate::structures::{Array, EXTENSION, TermFilter, Vectors};
 
 /// Nanoseconds spent in each stage of a build, over all threads. A flush or merge includes its
 /// `structures`, and those include the `skip index`.
@@ -71,6 +71,7 @@ impl IndexData {
                 stats.bytes += ordinals;
                 add("global ordinals", ordinals);
                 add("term bitmaps", field.structures.bitmaps.bytes());
+                add("term filters", field.structures.terms.as_ref().map_or(0, TermFilter::bytes));
                 add("vectors", field.structures.vectors.as_ref().map_or(0, Vectors::bytes));
                 let Some(column) = &field.structures.column else {
                     continue;

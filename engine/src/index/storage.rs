@@ -16,7 +16,7 @@ use tantivy::directory::{MmapDirectory, OwnedBytes, RamDirectory};
 use crate::structures::{Damaged, Section};
 
 /// Changes whenever an index built before could be misread.
-pub const FORMAT: u32 = 2;
+pub const FORMAT: u32 = 3;
 
 const MANIFEST: &str = "manifest";
 const SEGMENT_PREFIX: &str = "segment-";

@@ -76,18 +76,12 @@ impl TermStatistics {
     ) -> Self {
         let mut statistics = Self::default();
         statistics.add_terms(query, mapping);
-        let scan = &mut Scan::new(Switches::ALL_ON);
         for segment in segments {
             for (&id, field) in &mut statistics.fields {
                 field.lengths.docs += segment.fields[id].lengths.docs;
                 field.lengths.tokens += segment.fields[id].lengths.tokens;
                 for (term, docs) in &mut field.term_docs {
-                    let postings = Compiler::new(segment, scan.switches).term(id, term.as_bytes());
-                    *docs += Filter::and([postings, Filter::alive(segment)]).count_all(
-                        segment.docs,
-                        u64::MAX,
-                        scan,
-                    );
+                    *docs += live_docs_with(segment, id, term.as_bytes());
                 }
             }
         }
@@ -142,6 +136,15 @@ impl TermStatistics {
             inverse_norms: Box::new(std::array::from_fn(inverse_norm)),
         }
     }
+}
+
+fn live_docs_with(segment: &Segment, field: FieldId, term: &[u8]) -> u64 {
+    if segment.alive.is_none() {
+        return segment.look_up(field, term).map_or(0, |term| term.doc_freq.into());
+    }
+    let scan = &mut Scan::new(Switches::ALL_ON);
+    let postings = Compiler::new(segment, scan.switches).term(field, term);
+    Filter::and([postings, Filter::alive(segment)]).count_all(segment.docs, u64::MAX, scan)
 }
 
 pub struct Bm25Weight {

@@ -108,12 +108,8 @@ impl<'a> Compiler<'a> {
         schema::is_text(self.kind(field)) || Encoding::of(self.kind(field)) == Encoding::Ordinal
     }
 
-    fn look_up(&self, field: FieldId, term: &[u8]) -> Option<TermInfo> {
-        self.segment.postings(field).terms().get(term).expect(READABLE)
-    }
-
     pub fn term(&self, field: FieldId, term: &[u8]) -> Filter<'a> {
-        self.look_up(field, term).map_or(Filter::None, |term| self.postings(field, term))
+        self.segment.look_up(field, term).map_or(Filter::None, |term| self.postings(field, term))
     }
 
     fn postings(&self, field: FieldId, term: TermInfo) -> Filter<'a> {
@@ -130,7 +126,7 @@ impl<'a> Compiler<'a> {
 
     fn phrase(&self, field: FieldId, terms: &[String]) -> Filter<'a> {
         let terms: Option<Vec<TermInfo>> =
-            terms.iter().map(|term| self.look_up(field, term.as_bytes())).collect();
+            terms.iter().map(|term| self.segment.look_up(field, term.as_bytes())).collect();
         terms.map_or(Filter::None, |terms| {
             Filter::docs(DocList::of_phrase(self.segment.postings(field), &terms))
         })
@@ -214,9 +210,9 @@ impl<'a> Compiler<'a> {
 
     fn any_of(&self, field: FieldId, values: &[Scalar]) -> Filter<'a> {
         if self.has_dictionary(field) {
-            let terms = values
-                .iter()
-                .filter_map(|value| with_term_bytes(value, |term| self.look_up(field, term)));
+            let terms = values.iter().filter_map(|value| {
+                with_term_bytes(value, |term| self.segment.look_up(field, term))
+            });
             return self.union(field, terms.collect());
         }
         let exactly =
@@ -225,7 +221,9 @@ impl<'a> Compiler<'a> {
         if schema::has_postings(self.kind(field)) {
             return self.union(
                 field,
-                keys.iter().filter_map(|key| self.look_up(field, &key.to_be_bytes())).collect(),
+                keys.iter()
+                    .filter_map(|key| self.segment.look_up(field, &key.to_be_bytes()))
+                    .collect(),
             );
         }
         if keys.len() <= FEW_CLAUSES {

@@ -13,6 +13,9 @@ use crate::encoding::KeyRange;
 use crate::index::{READABLE, Segment};
 use crate::structures::for_each_run;
 
+/// Documents that a few vector comparisons search together.
+const RUN: usize = 16;
+
 /// tantivy's postings only run forwards, while searches visit blocks in any order. So a term is
 /// decoded whole on first use, which is cheap because the frequent ones have bitmaps instead.
 pub struct DocList<'a> {
@@ -35,11 +38,14 @@ impl Decoded {
         let mut block_starts = Vec::new();
         if docs.len() >= blocks.max(16) {
             block_starts = vec![docs.len() as u32; blocks];
-            for (at, &doc) in docs.iter().enumerate().rev() {
-                block_starts[doc as usize / BLOCK_DOCS] = at as u32;
-            }
-            for block in (1..blocks).rev() {
-                block_starts[block - 1] = block_starts[block - 1].min(block_starts[block]);
+            // Each start lies within a run of the list, and most runs cross none.
+            let mut block = 0;
+            for (nth, run) in docs.chunks(RUN).enumerate() {
+                while (block * BLOCK_DOCS) as u64 <= run[run.len() - 1].into() {
+                    let before = run.iter().filter(|&&doc| doc < (block * BLOCK_DOCS) as u32);
+                    block_starts[block] = (nth * RUN + before.count()) as u32;
+                    block += 1;
+                }
             }
         }
         Self { docs, frequencies, block_starts }

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::filter::RangeFilter;
+use super::filter::{Bits, RangeFilter};
 use super::{Cover, Filter};
 use crate::blocks::{Mask, Span, has_bit, kernels};
 use crate::switches::Scan;
@@ -13,7 +13,13 @@ pub const FEW_IN_A_BLOCK: usize = 24;
 pub const FEW_ANYWHERE: usize = 4;
 
 impl Filter<'_> {
+    #[inline]
     pub fn cover(&self, span: Span, scan: &mut Scan) -> Cover {
+        // The commonest filter is spared a call for each span.
+        if matches!(self, Self::Bitmap(..)) { Cover::Part } else { self.find_cover(span, scan) }
+    }
+
+    fn find_cover(&self, span: Span, scan: &mut Scan) -> Cover {
         match self {
             Self::All => Cover::All,
             Self::None => Cover::None,
@@ -88,6 +94,16 @@ impl Filter<'_> {
         let matches = |doc: &u32| rest.iter().all(|clause| clause.matches(*doc));
         let docs = list.within(span);
         (docs.len() <= a_block * span.blocks().len()).then(|| docs.iter().copied().filter(matches))
+    }
+
+    /// The number of matches in `span`, if the filter is a list and a bitmap. Even the longest list
+    /// is quicker to test against a bitmap than to turn into masks.
+    #[inline]
+    fn count_listed(&self, span: Span) -> Option<u32> {
+        let Self::And(clauses) = self else { return None };
+        let [Self::Docs(list), Self::Bitmap(bits, _)] = &clauses[..] else { return None };
+        let words = bits.words();
+        Some(list.within(span).iter().map(|&doc| u32::from(has_bit(words, doc))).sum())
     }
 
     /// The matches within `block`.
@@ -192,6 +208,11 @@ impl Filter<'_> {
             return known.into();
         }
         let root = Span::root(docs);
+        if u64::from(self.size_hint(docs)) <= enough
+            && let Some(count) = self.count_listed(root)
+        {
+            return count.into();
+        }
         if let Some(matches) = self.few_matches(root, FEW_ANYWHERE) {
             return matches.count() as u64;
         }
@@ -210,15 +231,35 @@ impl Filter<'_> {
     }
 
     /// The number of matches in `span`, or some number past `enough` if there are more.
-    pub fn count(&self, span: Span, enough: u64, scan: &mut Scan) -> u64 {
-        let count = match (self.cover(span, scan), self) {
+    fn count(&self, span: Span, enough: u64, scan: &mut Scan) -> u64 {
+        self.count_covered(span, self.cover(span, scan), enough, scan)
+    }
+
+    /// The same, for a span whose cover is known.
+    #[inline]
+    pub fn count_covered(&self, span: Span, cover: Cover, enough: u64, scan: &mut Scan) -> u64 {
+        let count = match (cover, self) {
             (Cover::None, _) => {
                 scan.skipped(span);
                 return 0;
             }
             (Cover::All, _) => span.docs(),
-            (_, Self::Bitmap(bits, _)) => kernels::count_ones(span.words(bits.words())),
-            (_, Self::Docs(list)) => list.places(span).len() as u32,
+            (_, Self::Bitmap(Bits::Term(term), _)) => term.count(span),
+            _ => return self.count_by_reading(span, enough, scan),
+        };
+        scan.counted(span);
+        count.into()
+    }
+
+    fn count_by_reading(&self, span: Span, enough: u64, scan: &mut Scan) -> u64 {
+        let count = match self {
+            Self::Bitmap(bits, _) => kernels::count_ones(span.words(bits.words())),
+            Self::Docs(list) => list.places(span).len() as u32,
+            _ if span.level <= 1
+                && let Some(count) = self.count_listed(span) =>
+            {
+                count
+            }
             // The skip index has had its say on the wider spans.
             _ if span.level <= 1
                 && let Some(few) = self.few_matches(span, FEW_IN_A_BLOCK) =>

@@ -1,5 +1,6 @@
 //! Scores the documents of one segment, and bounds what any span of it can score.
 
+use itertools::Itertools;
 use smallvec::SmallVec;
 use tantivy::fieldnorm::FieldNormReader;
 
@@ -76,6 +77,25 @@ impl<'a> Scorer<'a> {
             let bounds = self.leaf_bounds(span, scan);
             self.plan.combine(&|leaf| bounds[leaf])
         })
+    }
+
+    /// Distinct documents that are likely to score well: about `2 * k` that do best on the rarest
+    /// words. None, unless the query has several.
+    pub fn promising(&self, k: usize) -> Vec<u32> {
+        let mut docs = Vec::new();
+        for &leaf in self.varying.iter().filter(|_| self.varying.len() > 1) {
+            let Source::Listed(list, scores) = &self.leaves[leaf].source else { continue };
+            let scored = scores.iter().zip(list.docs());
+            let wanted = 2 * k - docs.len();
+            let best = scored.k_largest_relaxed_by(wanted, |left, right| left.0.total_cmp(right.0));
+            docs.extend(best.map(|(_, &doc)| doc));
+            if docs.len() == 2 * k {
+                break;
+            }
+        }
+        docs.sort_unstable();
+        docs.dedup();
+        docs
     }
 
     /// The documents that have both of two listed clauses, if no `competitive` score within `root`

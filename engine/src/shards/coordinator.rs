@@ -10,6 +10,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, mpsc};
 use std::time::{Duration, Instant};
 
+use smallvec::SmallVec;
 use tiebreak_model::limits::MAX_BUCKETS;
 use tiebreak_model::{
     Bm25, Order, Request, Response, SearchError, ShardFailure, SortKey, Statistics, Total,
@@ -148,7 +149,7 @@ impl Coordinator {
         let answered = |segment: &&Segment| {
             response.failed_shards.iter().all(|failure| failure.shard != segment.shard())
         };
-        let segments: Vec<&Segment> = index.segments.iter().filter(answered).collect();
+        let segments: SmallVec<[&Segment; 16]> = index.segments.iter().filter(answered).collect();
 
         let best = match &request.retrieval {
             Some(retrieval) => hybrid::rank(retrieval, all.hits, all.neighbours, &job.order, index),

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use smallvec::SmallVec;
 use tiebreak_model::{FieldId, Query, Request, Retrieval, TotalMode, Work};
 
 use super::{SplitSet, knn};
@@ -62,7 +63,7 @@ pub fn scored_query(request: &Request) -> Option<&Query> {
 impl Shard for LocalShard {
     fn search(&self, request: &Request, job: &Job) -> Result<ShardAnswer, String> {
         let index = &*self.index.0;
-        let segments: Vec<&Segment> =
+        let segments: SmallVec<[&Segment; 16]> =
             index.segments.iter().filter(|segment| segment.shard() == self.number).collect();
         let scored = scored_query(request);
         let plan = scored.map(|query| match &job.statistics {

@@ -5,7 +5,9 @@ mod file;
 mod packed;
 mod plugin;
 mod skip_index;
+mod strips;
 mod term_bitmaps;
+mod term_filter;
 mod totals;
 mod value_summary;
 mod vectors;
@@ -19,6 +21,7 @@ pub use packed::{Packed, PackedContents};
 pub use plugin::{EXTENSION, StructuresPlugin, for_each_run};
 pub use skip_index::SkipEntry;
 pub use term_bitmaps::{TermBitmap, TermBitmaps};
+pub use term_filter::TermFilter;
 pub use totals::Totals;
 pub use vectors::Vectors;
 
@@ -33,6 +36,7 @@ struct Contents {
 struct FieldContents {
     column: Option<column::ColumnContents>,
     bitmaps: Vec<term_bitmaps::BitmapContents>,
+    terms: Option<Section>,
     vectors: Option<vectors::VectorContents>,
 }
 
@@ -41,6 +45,8 @@ pub struct FieldStructures {
     /// `None` when no document of the segment has a value.
     pub column: Option<Column>,
     pub bitmaps: TermBitmaps,
+    /// `None` for a field without postings.
+    pub terms: Option<TermFilter>,
     pub vectors: Option<Vectors>,
 }
 
@@ -51,6 +57,7 @@ pub fn open(bytes: OwnedBytes) -> Result<(u32, Vec<FieldStructures>), Damaged> {
         Ok(FieldStructures {
             column: field.column.map(|column| Column::open(&file, column, docs)).transpose()?,
             bitmaps: TermBitmaps::open(&file, field.bitmaps, docs)?,
+            terms: field.terms.map(|terms| TermFilter::open(&file, terms)).transpose()?,
             vectors: field
                 .vectors
                 .map(|vectors| Vectors::open(&file, vectors, docs))

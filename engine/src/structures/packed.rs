@@ -9,9 +9,10 @@ use bytemuck::{Pod, Zeroable, cast_slice};
 use itertools::Itertools;
 use serde::{Deserialize, Serialize};
 
+use super::strips::Strips;
 use super::{Array, Damaged, FileReader, FileWriter, Section};
 use crate::blocks::kernels::{self, Code, Codes, with_codes};
-use crate::blocks::{BLOCK_DOCS, Mask};
+use crate::blocks::{BLOCK_DOCS, BLOCK_WORDS, Mask};
 use crate::encoding::KeyRange;
 
 #[derive(Serialize, Deserialize)]
@@ -19,6 +20,7 @@ pub struct PackedContents {
     step: u64,
     headers: Section,
     codes: Section,
+    strips: Option<Section>,
 }
 
 #[derive(Clone, Copy, Pod, Zeroable)]
@@ -45,6 +47,8 @@ pub struct Packed {
     step: u64,
     headers: Array<Header>,
     codes: Array<u8>,
+    /// One for each block, if the keys are nearly in order.
+    strips: Option<Array<Strips>>,
 }
 
 /// One block of a [`Packed`].
@@ -53,15 +57,18 @@ pub struct PackedBlock<'a> {
     pub base: u64,
     pub step: u64,
     pub codes: Codes<'a>,
+    /// Those of all blocks, and this one's place among them.
+    pub(super) strips: Option<(&'a Array<Strips>, usize)>,
 }
 
 impl Packed {
     pub fn write(keys: &[u64], file: &mut FileWriter<impl Write>) -> io::Result<PackedContents> {
         let step = common_step(keys);
-        let (mut headers, mut bytes) = (Vec::new(), Vec::new());
+        let (mut headers, mut bytes, mut strips) = (Vec::new(), Vec::new(), Vec::new());
         for block in keys.chunks(BLOCK_DOCS) {
             let (base, max) =
                 block.iter().copied().minmax().into_option().expect("chunks are not empty");
+            strips.push(Strips::new(block, (max - base) / step, |key| (key - base) / step));
             let line = (bytes.len() / 64) as u32;
             let width = match (max - base) / step {
                 0..=0xff => append::<u8>(block, base, step, &mut bytes),
@@ -71,13 +78,22 @@ impl Packed {
             };
             headers.push(Header { base, line, groups: block.len().div_ceil(64) as u16, width });
         }
-        Ok(PackedContents { step, headers: file.array(&headers)?, codes: file.array(&bytes)? })
+        let narrow = strips.iter().filter(|strips| strips.are_narrow()).count();
+        let strips = (2 * narrow > strips.len()).then(|| file.array(&strips)).transpose()?;
+        Ok(PackedContents {
+            step,
+            strips,
+            headers: file.array(&headers)?,
+            codes: file.array(&bytes)?,
+        })
     }
 
     pub fn open(file: &FileReader, contents: PackedContents, keys: u32) -> Result<Self, Damaged> {
+        let blocks = (keys as usize).div_ceil(BLOCK_DOCS);
         let packed = Self {
             step: contents.step,
-            headers: file.sized(contents.headers, (keys as usize).div_ceil(BLOCK_DOCS))?,
+            headers: file.sized(contents.headers, blocks)?,
+            strips: contents.strips.map(|strips| file.sized(strips, blocks)).transpose()?,
             codes: file.array(contents.codes)?,
         };
         let fits = |(block, header): (usize, &Header)| {
@@ -102,7 +118,12 @@ impl Packed {
             4 => Codes::U32(cast_slice(bytes)),
             _ => Codes::U64(cast_slice(bytes)),
         };
-        PackedBlock { base: header.base, step: self.step, codes }
+        PackedBlock {
+            base: header.base,
+            step: self.step,
+            codes,
+            strips: self.strips.as_ref().map(|strips| (strips, block)),
+        }
     }
 
     #[inline]
@@ -111,7 +132,7 @@ impl Packed {
     }
 
     pub fn bytes(&self) -> u64 {
-        self.headers.bytes() + self.codes.bytes()
+        self.headers.bytes() + self.codes.bytes() + self.strips.as_ref().map_or(0, Array::bytes)
     }
 }
 
@@ -139,7 +160,12 @@ impl PackedBlock<'_> {
     pub fn keep_in_range(self, keys: KeyRange, mask: &mut Mask) {
         let low = keys.low.saturating_sub(self.base).div_ceil(self.step);
         match keys.high.checked_sub(self.base).map(|high| high / self.step) {
-            Some(high) if low <= high => kernels::keep_in_range(self.codes, low, high, mask),
+            Some(high) if low <= high => {
+                let narrow =
+                    |(strips, at): (&Array<Strips>, usize)| strips[at].narrow(low, high, mask);
+                let words = self.strips.map_or(0..BLOCK_WORDS, narrow);
+                kernels::keep_in_range(self.codes, low, high, mask, words)
+            }
             _ => *mask = Mask::EMPTY,
         }
     }

@@ -22,7 +22,8 @@ use tiebreak_model::{FieldId, FieldKind, Mapping};
 
 use super::column::ColumnBuilder;
 use super::term_bitmaps::{self, BitmapContents};
-use super::{Contents, FieldContents, FileWriter, TermBitmap, Vectors};
+use super::term_filter::TermFilterBuilder;
+use super::{Contents, FieldContents, FileWriter, Section, TermBitmap, Vectors};
 use crate::encoding::Encoding;
 use crate::index::{Stages, schema};
 
@@ -64,7 +65,8 @@ impl StructuresPlugin {
         let mut column = ColumnBuilder::new(docs);
         let mut token_counts =
             vec![0; if field.kind == FieldKind::Text { docs as usize } else { 0 }];
-        let bitmaps = read_postings(reader, id, field.kind, &mut column, &mut token_counts, file)?;
+        let (bitmaps, terms) =
+            read_postings(reader, id, field.kind, &mut column, &mut token_counts, file)?;
 
         let mut vectors = None;
         if let Some(values) = fast_values(reader, id, field.kind)? {
@@ -93,7 +95,7 @@ impl StructuresPlugin {
         let sortable = !schema::is_text(field.kind) && vectors.is_none();
         let column =
             column.write(Encoding::of(field.kind), field.skip_list && sortable, skip_time, file)?;
-        Ok(FieldContents { column, bitmaps, vectors })
+        Ok(FieldContents { column, bitmaps, terms, vectors })
     }
 }
 
@@ -104,7 +106,8 @@ fn fast_values(reader: &SegmentReader, id: FieldId, kind: FieldKind) -> Result<O
     reader.fast_fields().column_opt(&schema::name(id))
 }
 
-/// Writes the bitmaps of a field's frequent terms, and fills in its ordinals or token counts.
+/// Writes the bitmaps of a field's frequent terms and the filter of all, and fills in its ordinals
+/// or token counts.
 fn read_postings(
     reader: &SegmentReader,
     id: FieldId,
@@ -112,10 +115,10 @@ fn read_postings(
     column: &mut ColumnBuilder,
     token_counts: &mut [u32],
     file: &mut FileWriter<impl Write>,
-) -> Result<Vec<BitmapContents>> {
+) -> Result<(Vec<BitmapContents>, Option<Section>)> {
     let mut bitmaps = Vec::new();
     if !schema::has_postings(kind) {
-        return Ok(bitmaps);
+        return Ok((bitmaps, None));
     }
     let inverted = reader.inverted_index(schema::field(id))?;
     let has_ordinals = Encoding::of(kind) == Encoding::Ordinal;
@@ -128,7 +131,9 @@ fn read_postings(
         if norms.is_some() { IndexRecordOption::WithFreqs } else { IndexRecordOption::Basic };
     let mut terms = inverted.terms().stream()?;
     let mut postings = Vec::new();
+    let mut filter = TermFilterBuilder::new(inverted.terms().num_terms());
     while terms.advance() {
+        filter.add(terms.key());
         let term = terms.value();
         let frequent = term_bitmaps::is_frequent(term, reader.max_doc());
         if !(frequent || has_ordinals || norms.is_some()) {
@@ -158,7 +163,7 @@ fn read_postings(
             )?);
         }
     }
-    Ok(bitmaps)
+    Ok((bitmaps, Some(filter.write(file)?)))
 }
 
 /// Calls `visit` with each run of documents and their frequencies, which mean nothing unless

@@ -1,4 +1,4 @@
-//! Frequent terms as bitmaps, which a search can enter at any block and count by popcount.
+//! Frequent terms as bitmaps, which a search can enter and count at any block.
 
 use std::io::{self, Write};
 
@@ -8,7 +8,7 @@ use tantivy::fieldnorm::FieldNormReader;
 use tantivy::postings::TermInfo;
 
 use super::{Array, Damaged, FileReader, FileWriter, Section};
-use crate::blocks::{BLOCK_DOCS, empty_bitmap, set_bit};
+use crate::blocks::{BLOCK_DOCS, BLOCK_WORDS, Span, empty_bitmap, kernels, set_bit};
 
 /// A term in one document of this many gets a bitmap, which then costs at most 4 bytes a posting.
 const FREQUENT_ONE_IN: u32 = 32;
@@ -23,6 +23,7 @@ pub fn is_frequent(term: &TermInfo, docs: u32) -> bool {
 pub struct BitmapContents {
     postings_start: usize,
     docs: Section,
+    before_blocks: Section,
     impacts: Option<Section>,
     frequencies: Option<(Section, Section)>,
 }
@@ -51,6 +52,8 @@ pub struct TermBitmap {
     /// Where the term's postings start, which tells it from the field's other terms.
     postings_start: usize,
     pub docs: Array<u64>,
+    /// The postings before each block, and then all of them.
+    before_blocks: Array<u32>,
     /// One for each block, in a field that is scored by length and frequency.
     pub impacts: Option<Array<Impacts>>,
     /// The postings before each word of `docs`, and each posting's frequency. `None` if all are 1.
@@ -73,9 +76,14 @@ impl TermBitmap {
         };
         let mut bitmap = empty_bitmap(docs);
         postings.iter().for_each(|&(doc, _)| set_bit(&mut bitmap, doc));
+        let mut before_blocks = vec![0];
+        for (block, words) in bitmap.chunks(BLOCK_WORDS).enumerate() {
+            before_blocks.push(before_blocks[block] + kernels::count_ones(words));
+        }
         let mut contents = BitmapContents {
             postings_start: term.postings_range.start,
             docs: file.array(&bitmap)?,
+            before_blocks: file.array(&before_blocks)?,
             impacts: None,
             frequencies: None,
         };
@@ -100,6 +108,13 @@ impl TermBitmap {
             contents.frequencies = Some((file.array(&before)?, file.array(&frequencies)?));
         }
         Ok(Some(contents))
+    }
+
+    /// The documents of `span` that have the term.
+    #[inline]
+    pub fn count(&self, span: Span) -> u32 {
+        let blocks = span.blocks();
+        self.before_blocks[blocks.end] - self.before_blocks[blocks.start]
     }
 
     /// How often `doc`, which has the term, has it.
@@ -130,6 +145,7 @@ impl TermBitmaps {
                 |(before, times)| Ok((file.sized(before, bitmap.len())?, file.array(times)?));
             Ok(TermBitmap {
                 postings_start: contents.postings_start,
+                before_blocks: file.sized(contents.before_blocks, blocks + 1)?,
                 impacts: contents.impacts.map(|impacts| file.sized(impacts, blocks)).transpose()?,
                 frequencies: contents.frequencies.map(open_frequencies).transpose()?,
                 docs: bitmap,
@@ -147,6 +163,7 @@ impl TermBitmaps {
     pub fn bytes(&self) -> u64 {
         let bytes = |bitmap: &TermBitmap| {
             bitmap.docs.bytes()
+                + bitmap.before_blocks.bytes()
                 + bitmap.impacts.as_ref().map_or(0, Array::bytes)
                 + bitmap
                     .frequencies
