@@ -107,7 +107,7 @@ fn phrase<'a>(
 }
 
 fn any_value<'a>(column: &'a Column, test: impl Fn(Value<'a>) -> bool + Sync + 'a) -> Matcher<'a> {
-    Box::new(move |doc| column.values(doc).any(&test).then_some(0.0))
+    Box::new(move |doc| column.values(doc).find(|&value| test(value)).map(|_| 0.0))
 }
 
 /// Rounds a number as a floating-point field would. For an integer field it stays as written.

@@ -33,6 +33,9 @@ impl<'a> Ranking<'a> {
         keep: impl Fn(Match) -> bool + Sync,
     ) -> Vec<Match> {
         let compare = |left: &Match, right: &Match| self.compare(*left, *right);
+        if limit == 0 {
+            return Vec::new();
+        }
         let best_of = |matches: &[Match]| {
             let kept = matches.iter().copied().filter(|&found| keep(found));
             match self.request.collapse {
@@ -103,6 +106,7 @@ impl<'a> Ranking<'a> {
         self.request.sort.iter().map(|key| self.value(key, found)).collect()
     }
 
+    #[inline(always)]
     fn value(self, key: &'a SortKey, found: Match) -> Option<Value<'a>> {
         match key {
             SortKey::Score(_) => Some(Value::float(found.score.into())),

@@ -68,11 +68,10 @@ impl<'a> Scope<'a> {
 
     pub fn matches_of(self, matcher: &Matcher) -> Vec<Match> {
         let matches_among = |docs: Range<Doc>| {
-            let live = docs.filter(|&doc| self.contains(doc));
-            Vec::from_iter(live.filter_map(|doc| Some(Match { doc, score: matcher(doc)? })))
+            let live = docs.filter(move |&doc| self.contains(doc));
+            live.filter_map(|doc| Some(Match { doc, score: matcher(doc)? }))
         };
-        let tasks = self.table.tasks().into_par_iter();
-        tasks.map(matches_among).collect::<Vec<_>>().concat()
+        self.table.tasks().into_par_iter().flat_map_iter(matches_among).collect()
     }
 
     pub fn matcher(self, estimate: Estimate) -> Matcher<'a> {

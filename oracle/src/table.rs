@@ -52,16 +52,20 @@ impl Table {
 
     /// Fills the columns, and returns the shard of each write.
     fn read_columns(&mut self, progress: &Progress) -> Result<Vec<u32>, DatasetError> {
-        let mut shards = Vec::new();
-        for round in self.tasks().chunks(TASKS_PER_ROUND) {
-            let read = |docs: &Range<Doc>| Batch::read(&self.dataset, docs.clone());
-            let batches: Vec<_> = round.par_iter().map(read).collect();
-            let batches: Vec<Batch> = batches.into_iter().try_collect()?;
-            self.columns.par_iter_mut().enumerate().for_each(|(field, column)| {
-                for batch in &batches {
-                    column.append(batch.first, &batch.columns[field]);
-                }
-            });
+        let (dataset, tasks) = (&self.dataset, self.tasks());
+        let read = |round: &[Range<Doc>]| -> Vec<_> {
+            round.par_iter().map(|docs| Batch::read(dataset, docs.clone())).collect()
+        };
+        let (mut shards, mut batches) = (Vec::new(), Vec::<Batch>::new());
+        // Each round is parsed while the one before is added, so an empty one comes last.
+        for round in tasks.chunks(TASKS_PER_ROUND).chain([&[][..]]) {
+            let add = |(field, column): (usize, &mut Column)| {
+                batches.iter().for_each(|batch| column.append(batch.first, &batch.columns[field]))
+            };
+            let ((), next) = rayon::join(
+                || self.columns.par_iter_mut().enumerate().for_each(add),
+                || read(round),
+            );
             if self.columns.iter().any(Column::has_overflowed) {
                 return Err(too_large());
             }
@@ -69,6 +73,7 @@ impl Table {
                 progress(batch.shards.len() as u64);
                 shards.extend(batch.shards);
             }
+            batches = next.into_iter().try_collect()?;
         }
         Ok(shards)
     }

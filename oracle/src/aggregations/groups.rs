@@ -4,11 +4,12 @@ use std::hash::Hash;
 use std::iter;
 
 use foldhash::HashMap;
+use rayon::prelude::*;
 use tiebreak_model::{FieldId, Grouping, Values};
 
 use super::rounding;
 use crate::column::Column;
-use crate::table::{Doc, Table};
+use crate::table::{DOCS_PER_TASK, Doc, Table};
 use crate::value::Value;
 
 /// One value for each source of an aggregation.
@@ -64,21 +65,35 @@ impl<'a> Source<'a> {
     }
 
     /// Puts each document, once, under the key of each of its values.
-    pub fn group_by<K: Eq + Hash>(
+    pub fn group_by<K: Eq + Hash + Send>(
         self,
         docs: &[Doc],
-        key: impl Fn(Value<'a>) -> K,
+        key: impl Fn(Value<'a>) -> K + Sync,
     ) -> HashMap<K, Vec<Doc>> {
-        let mut groups: HashMap<K, Vec<Doc>> = HashMap::default();
-        for &doc in docs {
-            for value in self.values(doc) {
-                let members = groups.entry(key(value)).or_default();
-                if members.last() != Some(&doc) {
-                    members.push(doc);
+        let groups_of = |docs: &[Doc]| {
+            let mut groups: HashMap<K, Vec<Doc>> = HashMap::default();
+            for &doc in docs {
+                for value in self.values(doc) {
+                    let members = groups.entry(key(value)).or_default();
+                    if members.last() != Some(&doc) {
+                        members.push(doc);
+                    }
                 }
             }
+            groups
+        };
+        if docs.len() <= DOCS_PER_TASK {
+            return groups_of(docs);
         }
-        groups
+        // Each core groups its share, and the shares are joined in order.
+        let shares = docs.par_chunks(docs.len().div_ceil(rayon::current_num_threads()));
+        let joined = shares.map(groups_of).reduce_with(|mut groups, later| {
+            for (key, members) in later {
+                groups.entry(key).or_default().extend(members);
+            }
+            groups
+        });
+        joined.unwrap_or_default()
     }
 
     fn split(self, docs: &[Doc]) -> HashMap<Option<Value<'a>>, Vec<Doc>> {

@@ -1,7 +1,7 @@
 //! Aggregations that give figures rather than buckets.
 
 use foldhash::HashSet;
-use tiebreak_model::{AggregationKind, AggregationResult, Metric, Stats, Values};
+use tiebreak_model::{AggregationKind, AggregationResult, Metric, Stat, Stats, Values};
 
 use super::{Aggregator, Source};
 use crate::table::Doc;
@@ -13,6 +13,16 @@ pub struct Summary {
     pub has_floats: bool,
     /// The sum of absolute values.
     pub magnitude: f64,
+}
+
+pub fn pick(stats: &Stats, stat: Stat) -> Option<f64> {
+    match stat {
+        Stat::Count => Some(stats.count as f64),
+        Stat::Min => stats.min,
+        Stat::Max => stats.max,
+        Stat::Sum => Some(stats.sum),
+        Stat::Avg => stats.avg,
+    }
 }
 
 impl<'a> Aggregator<'a> {

@@ -18,7 +18,7 @@ use tiebreak_model::{
 };
 
 pub use groups::{Group, Key, Source};
-pub use metrics::Summary;
+pub use metrics::{Summary, pick};
 pub use order::{Ranked, compare_buckets, figures_of};
 pub use terms::Significant;
 

@@ -7,7 +7,7 @@ use tiebreak_model::{
     Aggregation, AggregationKind, AggregationResult, Bucket, BucketOrder, OrderBy, Stat,
 };
 
-use super::{Aggregator, Group};
+use super::{Aggregator, Group, pick};
 use crate::ranking::first_difference;
 use crate::table::Doc;
 use crate::value::{Value, directed};
@@ -78,13 +78,7 @@ fn figure(result: &AggregationResult, stat: Stat) -> f64 {
         AggregationResult::Value(value) => *value,
         AggregationResult::Count(count) => Some(*count as f64),
         AggregationResult::Buckets(filter) => filter.first().map(|bucket| bucket.doc_count as f64),
-        AggregationResult::Stats(stats) => match stat {
-            Stat::Count => Some(stats.count as f64),
-            Stat::Min => stats.min,
-            Stat::Max => stats.max,
-            Stat::Sum => Some(stats.sum),
-            Stat::Avg => stats.avg,
-        },
+        AggregationResult::Stats(stats) => pick(stats, stat),
         _ => None,
     };
     value.unwrap_or(match stat {

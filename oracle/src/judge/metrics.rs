@@ -69,14 +69,7 @@ impl<'a> Walk<'a> {
     ) -> Check {
         let summary = self.oracle.summary(values, docs);
         let check = |stat, path, actual: Option<f64>| {
-            let stats = summary.stats;
-            let expected = match stat {
-                Stat::Count => Some(stats.count as f64),
-                Stat::Min => stats.min,
-                Stat::Max => stats.max,
-                Stat::Sum => Some(stats.sum),
-                Stat::Avg => stats.avg,
-            };
+            let expected = crate::aggregations::pick(&summary.stats, stat);
             let slack = self.sum_slack(&summary, stat);
             let is_right = match (expected, actual) {
                 // Whether a sum overflows depends on its order.
