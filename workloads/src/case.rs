@@ -62,13 +62,13 @@ impl Case {
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct CaseLine {
+pub(crate) struct CaseLine {
     name: String,
     request: Value,
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     params: BTreeMap<String, Value>,
     #[serde(skip_serializing_if = "Option::is_none")]
-    now_millis: Option<i64>,
+    pub now_millis: Option<i64>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pages: Option<u32>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -126,8 +126,8 @@ impl From<Case> for CaseLine {
         };
         let Search { body, params, now_millis } = case.search;
         // A request that mentions `now` replays the same way only with the same clock.
-        let needs_clock = now_millis != 0
-            && (mentions_now(&body) || case.variants.iter().any(|other| mentions_now(&other.body)));
+        let needs_clock =
+            mentions_now(&body) || case.variants.iter().any(|other| mentions_now(&other.body));
         Self {
             name: case.name,
             request: body,

@@ -10,6 +10,7 @@ use tiebreak_model::{Dataset, DatasetError, Document, Field, FieldKind, Request,
 
 use crate::Case;
 use crate::generated::operations::*;
+use crate::random::as_f64;
 
 /// Documents read, evenly spaced, to choose terms and bounds from.
 const SAMPLE_DOCS: u64 = 2_000;
@@ -82,14 +83,6 @@ fn sample(dataset: &Dataset) -> Result<Vec<Sampled<'_>>, DatasetError> {
     fields.retain(|field| field.values.iter().any(|value| *value != field.values[0]));
     fields.sort_by_key(|field| std::cmp::Reverse(field.docs));
     Ok(fields)
-}
-
-fn as_f64(value: &Scalar) -> f64 {
-    match *value {
-        Scalar::Int(value) => value as f64,
-        Scalar::Float(value) => value,
-        Scalar::Text(_) | Scalar::Ip(_) => f64::NAN,
-    }
 }
 
 /// The distinct items with their counts, the commonest first.

@@ -10,6 +10,7 @@ use serde_json::Value;
 use tempfile::NamedTempFile;
 use tiebreak_model::{Corpus, Dataset, DatasetError, Layout};
 
+use crate::case::CaseLine;
 use crate::corpus::lines::{self, Lines, read_json};
 use crate::{Case, FileCorpus, Workload, derive, index_body, invalid};
 
@@ -21,7 +22,12 @@ const LAYOUT: &str = "layout.json";
 const MANIFEST: &str = ".tiebreak-workload";
 
 /// Reads a folder, taking the documents from `corpus` if any files are given.
-pub fn open(name: String, folder: &Path, corpus: &[PathBuf]) -> Result<Workload, DatasetError> {
+pub fn open(
+    name: String,
+    folder: &Path,
+    corpus: &[PathBuf],
+    now_millis: i64,
+) -> Result<Workload, DatasetError> {
     if !folder.join(INDEX).exists() {
         let cause = format!("not a workload: it has neither {INDEX} nor workload.json");
         return Err(invalid(folder.display(), cause));
@@ -29,7 +35,7 @@ pub fn open(name: String, folder: &Path, corpus: &[PathBuf]) -> Result<Workload,
     let body = index_body::read(&folder.join(INDEX))?;
     let optional = |name| Some(folder.join(name)).filter(|path| path.exists());
     let layout = optional(LAYOUT).map(|path| read_json(&path)).transpose()?;
-    let cases = optional(CASES).map(|path| read_cases(&path)).transpose()?;
+    let cases = optional(CASES).map(|path| read_cases(&path, now_millis)).transpose()?;
     let corpus: Arc<dyn Corpus> = Arc::new(match corpus {
         [] => FileCorpus::open_plain(&folder.join(DOCS))?,
         files => FileCorpus::open(files)?,
@@ -39,11 +45,13 @@ pub fn open(name: String, folder: &Path, corpus: &[PathBuf]) -> Result<Workload,
     Ok(Workload::new(name, dataset, cases))
 }
 
-fn read_cases(path: &Path) -> Result<Vec<Case>, DatasetError> {
+fn read_cases(path: &Path, now_millis: i64) -> Result<Vec<Case>, DatasetError> {
     let mut lines = Lines::new(path, lines::open(path)?);
     let (mut cases, mut names) = (Vec::new(), BTreeSet::new());
     while lines.advance()? {
-        let case: Case = lines.parse()?;
+        let mut line: CaseLine = lines.parse()?;
+        line.now_millis.get_or_insert(now_millis);
+        let case = Case::try_from(line).map_err(|cause| lines.error(cause))?;
         if !names.insert(case.name.clone()) {
             return Err(lines.error(format!("an earlier case is also named `{}`", case.name)));
         }
@@ -158,6 +166,18 @@ mod tests {
         assert_eq!(opened.dataset.layout, saved.dataset.layout);
         assert_eq!(opened.dataset.mapping, saved.dataset.mapping);
         assert_eq!(sources(&*opened.dataset.corpus), sources(&*saved.dataset.corpus));
+    }
+
+    #[test]
+    fn only_a_case_without_a_clock_takes_the_runs() {
+        let folder = tempfile::tempdir().unwrap();
+        logs(7).save(folder.path()).unwrap();
+        let lines =
+            [r#"{"name": "a", "request": {}, "now_millis": 0}"#, r#"{"name": "b", "request": {}}"#];
+        fs::write(folder.path().join(CASES), lines.join("\n")).unwrap();
+        let options = Options { now_millis: Some(9), ..Options::default() };
+        let cases = Workload::open(folder.path(), &options).unwrap().cases;
+        assert_eq!(Vec::from_iter(cases.iter().map(|case| case.search.now_millis)), [0, 9]);
     }
 
     #[test]

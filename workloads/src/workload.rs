@@ -49,16 +49,11 @@ impl Workload {
         let mut workload = match kind {
             Kind::BuiltIn => Self::generate(&path.to_string_lossy(), &options.generator)?,
             Kind::Corpus => Self::of_corpus(name, path, options)?,
-            Kind::Folder => folder::open(name, path, &options.corpus)?,
+            Kind::Folder => folder::open(name, path, &options.corpus, now_millis)?,
             Kind::Benchmark => benchmark::open(name, path, options, now_millis)?,
         };
         if let Some(shards) = options.shards {
             workload.dataset = workload.dataset.with_shards(shards)?;
-        }
-        for search in workload.cases.iter_mut().flat_map(Case::searches_mut) {
-            if search.now_millis == 0 {
-                search.now_millis = now_millis;
-            }
         }
         Ok(workload)
     }

@@ -21,8 +21,12 @@ pub fn zipf(rng: &mut Rng, n: u32) -> u32 {
 
 /// One of `choices`, in proportion to its weight.
 pub fn weighted<T: Copy>(rng: &mut Rng, choices: &[(T, u32)]) -> T {
-    let mut left = rng.random_range(0..choices.iter().map(|(_, weight)| weight).sum::<u32>());
-    for &(choice, weight) in choices {
+    by_weight(rng, choices.iter().copied())
+}
+
+pub fn by_weight<T>(rng: &mut impl RngExt, choices: impl Iterator<Item = (T, u32)> + Clone) -> T {
+    let mut left = rng.random_range(0..choices.clone().map(|(_, weight)| weight).sum::<u32>());
+    for (choice, weight) in choices {
         match left.checked_sub(weight) {
             Some(rest) => left = rest,
             None => return choice,

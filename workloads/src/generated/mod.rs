@@ -4,7 +4,7 @@
 //! and nothing depends on a platform's floating-point library.
 
 mod big5;
-mod draw;
+pub(crate) mod draw;
 mod http_logs;
 pub mod hybrid;
 pub(crate) mod operations;

@@ -8,6 +8,8 @@ use rand::{RngExt, SeedableRng};
 use rand_chacha::ChaCha8Rng;
 use serde_json::Value;
 
+use crate::generated::draw::by_weight;
+
 /// A generator that is used through `&self`, so that one choice can be an argument of another.
 pub struct Dice(RefCell<ChaCha8Rng>);
 
@@ -34,14 +36,10 @@ impl Dice {
 
     /// The choices come with their weights.
     pub fn weighted<T: Copy>(&self, choices: &[(u32, T)]) -> T {
-        let mut left = self.range(0..choices.iter().map(|choice| choice.0).sum());
-        for &(weight, choice) in choices {
-            if left < weight {
-                return choice;
-            }
-            left -= weight;
-        }
-        unreachable!("the draw is below the sum of the weights")
+        by_weight(
+            &mut *self.0.borrow_mut(),
+            choices.iter().map(|&(weight, choice)| (choice, weight)),
+        )
     }
 
     /// From `least` to `most` results of `make`.

@@ -31,6 +31,7 @@ mod values;
 
 pub use index::RandomIndex;
 pub use requests::Requests;
+pub(crate) use samples::as_f64;
 
 /// How far the generators may go.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
