@@ -2,10 +2,14 @@
 
 use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicU64, Ordering};
-use std::sync::{Mutex, Once, PoisonError, RwLock};
+use std::sync::{Mutex, Once, PoisonError, RwLock, mpsc};
+use std::thread;
+use std::time::Duration;
 
 /// What a shell reports for a program that Ctrl-C ended.
 const INTERRUPTED: i32 = 130;
+/// How long an interrupt waits for a request that is under way.
+const PATIENCE: Duration = Duration::from_secs(10);
 
 static PENDING: Mutex<BTreeMap<u64, Box<dyn FnOnce() + Send>>> = Mutex::new(BTreeMap::new());
 /// An interrupt takes this for writing and never gives it back.
@@ -40,11 +44,23 @@ pub fn uninterrupted<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
+/// Keeps uninterrupted work from starting, and says whether what had started ended in time.
+fn stop_other_work() -> bool {
+    let (stopped, has_stopped) = mpsc::channel();
+    thread::spawn(move || {
+        std::mem::forget(RUNNING.write());
+        stopped.send(()).ok();
+    });
+    has_stopped.recv_timeout(PATIENCE).is_ok()
+}
+
 /// Makes Ctrl-C, SIGTERM and SIGHUP run the pending clean-ups before the process exits.
 pub fn handle_signals() {
     static INSTALL: Once = Once::new();
     let clean_up_and_exit = || {
-        let _stopped = RUNNING.write();
+        if !stop_other_work() {
+            crate::progress::note("warning: a write got no answer, and may bring its index back");
+        }
         let pending = std::mem::take(&mut *PENDING.lock().unwrap_or_else(PoisonError::into_inner));
         pending.into_values().for_each(|action| action());
         std::process::exit(INTERRUPTED);

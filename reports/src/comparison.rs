@@ -26,6 +26,11 @@ pub struct Cell<'a> {
     pub ratio: Option<Estimate>,
 }
 
+/// Whether the subject is the slower beyond doubt.
+pub(crate) fn is_lost(ratio: Estimate) -> bool {
+    ratio.bounds().1 < 1.0
+}
+
 impl<'a> Comparison<'a> {
     /// One comparison for each workload of the run.
     pub fn all(run: &'a Run) -> Vec<Self> {
@@ -66,8 +71,7 @@ impl<'a> Comparison<'a> {
 
     /// The rows on which a peer is faster beyond doubt.
     pub fn lost(&self) -> impl Iterator<Item = &Row<'a>> {
-        let is_lost = |ratio: Estimate| ratio.bounds().1 < 1.0;
-        (self.rows.iter()).filter(move |row| row.over_best_peer.is_some_and(is_lost))
+        (self.rows.iter()).filter(|row| row.over_best_peer.is_some_and(is_lost))
     }
 
     fn mean(&self, ratio: impl Fn(&Row) -> Option<Estimate>) -> Option<Estimate> {

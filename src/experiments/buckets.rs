@@ -4,13 +4,13 @@ use serde_json::json;
 use tiebreak_engine::Switches;
 use tiebreak_model::AggregationResult;
 use tiebreak_model::limits::MAX_BUCKETS;
-use tiebreak_reports::stats::{self, Estimate};
+use tiebreak_reports::stats;
 use tiebreak_reports::units::count;
-use tiebreak_reports::{Axis, Claim, Experiment, Measurement, Table, Unit};
+use tiebreak_reports::{Axis, Claim, Experiment, Measurement, Unit};
 use tiebreak_workloads::{Arrival, Case, DOCS_PER_HOUR, GeneratorOptions, TIMESTAMP};
 
-use super::charts::{add_point, cell, lines, table};
-use super::lab::{Lab, Specimen, Timed};
+use super::charts::{Comparisons, add_point, cell, lines, table};
+use super::lab::{Lab, Specimen};
 use super::{Outcome, popcount};
 
 const INTERVAL_SECONDS: [u64; 7] = [2, 10, 60, 300, 1_200, 3_600, 14_400];
@@ -81,23 +81,6 @@ fn bucket_count(logs: &Specimen, case: &Case) -> anyhow::Result<u64> {
     match &answer.response.aggregations[..] {
         [AggregationResult::Buckets(buckets)] => Ok(buckets.len().max(1) as u64),
         _ => unreachable!("the judge has checked the shape of the answer"),
-    }
-}
-
-/// A table of requests timed without and with something.
-pub struct Comparisons(pub Table);
-
-impl Comparisons {
-    pub fn new(title: &str, without: &str, with: &str) -> Self {
-        Self(table(title, &["Request", without, with, "Speed-up"]))
-    }
-
-    /// Adds a row, and gives its speed-up.
-    pub fn add(&mut self, request: &str, [without, with]: [Timed; 2]) -> Estimate {
-        let gain = without.over(&with);
-        let [before, after] = [without, with].map(|timed| Unit::Nanos.print(timed.median().value));
-        (self.0.rows).push(vec![request.to_owned(), before, after, cell(Unit::Ratio, gain)]);
-        gain
     }
 }
 

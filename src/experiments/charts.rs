@@ -3,6 +3,8 @@
 use tiebreak_reports::stats::{CONFIDENCE, Estimate, Mean};
 use tiebreak_reports::{Axis, Chart, ChartKind, Point, Series, Table, Unit};
 
+use super::lab::Timed;
+
 pub fn lines(title: &str, x: Axis, y: Axis) -> Chart {
     Chart { title: title.to_owned(), kind: ChartKind::Lines, x, y, series: Vec::new() }
 }
@@ -44,6 +46,23 @@ pub fn table(title: &str, header: &[&str]) -> Table {
         title: title.to_owned(),
         header: header.iter().map(|&cell| cell.to_owned()).collect(),
         rows: Vec::new(),
+    }
+}
+
+/// A table of requests timed without and with something.
+pub struct Comparisons(pub Table);
+
+impl Comparisons {
+    pub fn new(title: &str, without: &str, with: &str) -> Self {
+        Self(table(title, &["Request", without, with, "Speed-up"]))
+    }
+
+    /// Adds a row, and gives its speed-up.
+    pub fn add(&mut self, request: &str, [without, with]: [Timed; 2]) -> Estimate {
+        let gain = without.over(&with);
+        let [before, after] = [without, with].map(|timed| Unit::Nanos.print(timed.median().value));
+        (self.0.rows).push(vec![request.to_owned(), before, after, cell(Unit::Ratio, gain)]);
+        gain
     }
 }
 

@@ -5,8 +5,7 @@ use tiebreak_reports::units::count;
 use tiebreak_reports::{Claim, Experiment, Measurement, Table, Unit};
 
 use super::Outcome;
-use super::buckets::Comparisons;
-use super::charts::{cell, table};
+use super::charts::{Comparisons, cell, table};
 use super::lab::{Lab, Specimen};
 
 const SHARDS: u32 = 4;

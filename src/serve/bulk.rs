@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Instant;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, Serializer};
 use serde_json::Value;
 
 use super::catalog::Catalog;
@@ -57,7 +57,16 @@ struct Item<'a> {
 struct Reply<'a> {
     took: u128,
     errors: bool,
-    items: Vec<BTreeMap<Verb, Item<'a>>>,
+    items: Vec<Done<'a>>,
+}
+
+/// An item under its verb.
+struct Done<'a>(Verb, Item<'a>);
+
+impl Serialize for Done<'_> {
+    fn serialize<S: Serializer>(&self, out: S) -> std::result::Result<S::Ok, S::Error> {
+        out.collect_map([(&self.0, &self.1)])
+    }
 }
 
 pub fn bulk(catalog: &Catalog, default_index: Option<&str>, mut call: Call) -> Result<String> {
@@ -85,11 +94,7 @@ pub fn bulk(catalog: &Catalog, default_index: Option<&str>, mut call: Call) -> R
     let reply = Reply {
         took: start.elapsed().as_millis(),
         errors: items.iter().any(|item| item.error.is_some()),
-        items: actions
-            .iter()
-            .zip(items)
-            .map(|(action, item)| [(action.verb, item)].into())
-            .collect(),
+        items: actions.iter().zip(items).map(|(action, item)| Done(action.verb, item)).collect(),
     };
     serde_json::to_string(&reply).map_err(ApiError::internal)
 }

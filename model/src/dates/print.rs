@@ -82,9 +82,13 @@ fn push_offset(out: &mut String, offset: Offset, style: OffsetStyle) {
 }
 
 /// A histogram prints a date for each bucket, and `write!` would take most of that time.
+#[inline]
 fn push_digits(out: &mut String, number: u64, width: usize) {
-    if number >= 10 || width > 1 {
-        push_digits(out, number / 10, width.saturating_sub(1));
+    let digit = |place: u64| char::from(b'0' + (number / place % 10) as u8);
+    match (width, number) {
+        (2, ..100) => out.extend([10, 1].map(digit)),
+        (3, ..1_000) => out.extend([100, 10, 1].map(digit)),
+        (4, ..10_000) => out.extend([1_000, 100, 10, 1].map(digit)),
+        _ => out.push_str(&format!("{number:0width$}")),
     }
-    out.push(char::from(b'0' + (number % 10) as u8));
 }

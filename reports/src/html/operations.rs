@@ -111,7 +111,7 @@ fn table(comparison: &Comparison, is_timed: bool, id: impl Fn(usize) -> String) 
 fn ratio_cell(ratio: Option<Estimate>) -> Cell {
     let cell = Cell::estimate(Unit::Ratio, ratio).stressed();
     match ratio {
-        Some(ratio) if ratio.bounds().1 < 0.95 => cell.tone(Tone::Doubtful),
+        Some(ratio) if crate::comparison::is_lost(ratio) => cell.tone(Tone::Doubtful),
         _ => cell,
     }
 }

@@ -15,6 +15,7 @@ use tiebreak_model::*;
 
 use super::outside::{DEFAULT_TIMEOUT, read_answer, unknown_info};
 use crate::interrupt::Cleanup;
+use crate::progress;
 use process::Process;
 
 /// A load may be silent for the timeout and this much more for each document.
@@ -168,6 +169,17 @@ impl ExecSearcher {
         self.running()?.ask(command, self.exec.timeout, &|_| {})
     }
 
+    /// Declining an optional command is fine. A crash over one is not its answer to a search, and
+    /// so no finding, but it is told.
+    fn ask_optional<T: DeserializeOwned + Default>(&self, op: &str, command: &Command) -> T {
+        self.ask(command).unwrap_or_else(|error| {
+            if let SearchError::Failed(cause) = error {
+                progress::note(&format!("warning: an exec: target failed on `{op}`: {cause}"));
+            }
+            T::default()
+        })
+    }
+
     fn read(&self, search: &Search, searched: Searched) -> Result<Answer, SearchError> {
         let request = Request::parse(search, &self.mapping, self.rules);
         Ok(Answer {
@@ -200,10 +212,10 @@ impl Searcher for ExecSearcher {
     }
 
     fn rewrite(&self, search: &Search) -> Option<Rewrite> {
-        self.ask(&Command::Rewrite(search.clone())).ok()?
+        self.ask_optional("rewrite", &Command::Rewrite(search.clone()))
     }
 
     fn plan(&self, search: &Search) -> Vec<String> {
-        self.ask(&Command::Plan(search.clone())).unwrap_or_default()
+        self.ask_optional("plan", &Command::Plan(search.clone()))
     }
 }

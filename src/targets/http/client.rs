@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, ensure};
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use percent_encoding::percent_decode_str;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 use tiebreak_model::SearchError;
 use ureq::http::header::AUTHORIZATION;
@@ -50,6 +51,21 @@ impl<'a> Call<'a> {
             true => "application/x-ndjson",
             false => "application/json",
         }
+    }
+}
+
+pub struct Reply {
+    pub body: Vec<u8>,
+    /// From sending the request to having received all of this.
+    pub took: Duration,
+}
+
+impl Reply {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, SearchError> {
+        serde_json::from_slice(&self.body).map_err(|error| {
+            let fault = if error.is_data() { "has an unknown shape" } else { "is not JSON" };
+            SearchError::Failed(format!("the reply {fault}: {}", excerpt(&self.body)))
+        })
     }
 }
 
@@ -105,8 +121,17 @@ impl Client {
         Ok(Self { agent, url, variables, authorization })
     }
 
-    /// The JSON of a 2xx reply, and the time from sending the request to having read all of it.
-    pub fn send(&self, call: Call, timeout: Duration) -> Result<(Value, Duration), SearchError> {
+    /// The JSON of a 2xx reply.
+    pub fn send<T: DeserializeOwned>(
+        &self,
+        call: Call,
+        timeout: Duration,
+    ) -> Result<T, SearchError> {
+        self.fetch(call, timeout)?.json()
+    }
+
+    /// A 2xx reply, unread.
+    pub fn fetch(&self, call: Call, timeout: Duration) -> Result<Reply, SearchError> {
         let mut waits = back_off();
         loop {
             let started = Instant::now();
@@ -115,12 +140,7 @@ impl Client {
             let took = started.elapsed();
             match (status, waits.next()) {
                 (TOO_MANY_REQUESTS, Some(wait)) if !is_too_large(&body) => std::thread::sleep(wait),
-                (200..300, _) => {
-                    let not_json = |_| {
-                        SearchError::Failed(format!("the reply is not JSON: {}", excerpt(&body)))
-                    };
-                    return Ok((serde_json::from_slice(&body).map_err(not_json)?, took));
-                }
+                (200..300, _) => return Ok(Reply { body, took }),
                 _ => return Err(self.status_error(status, &body)),
             }
         }

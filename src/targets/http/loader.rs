@@ -5,6 +5,7 @@ use std::sync::mpsc;
 use std::time::{Duration, Instant};
 use std::{io, thread};
 
+use serde::Deserialize;
 use serde_json::Value;
 use tiebreak_model::*;
 
@@ -18,6 +19,25 @@ const MERGE_TIMEOUT: Duration = Duration::from_hours(6);
 pub const WRITE_TIMEOUT: Duration = Duration::from_mins(10);
 /// A smaller index leaves nothing running that could disturb a timing.
 const FEWEST_WRITES_TO_SETTLE: u64 = 50_000;
+
+#[derive(Deserialize)]
+struct BulkReply {
+    #[serde(default)]
+    items: Vec<Item>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "lowercase")]
+enum Item {
+    Index(Outcome),
+    Delete(Outcome),
+}
+
+#[derive(Deserialize)]
+struct Outcome {
+    status: u16,
+    error: Option<Value>,
+}
 
 pub struct Loader<'a> {
     pub client: &'a Client,
@@ -57,7 +77,7 @@ impl Loader<'_> {
         let path = format!("{}/{endpoint}", self.index);
         let call = Call::new("POST", &path);
         let Step::Bulk { body, writes } = step else {
-            let shards = &self.client.send(call, MERGE_TIMEOUT)?.0["_shards"];
+            let shards = &self.client.send::<Value>(call, MERGE_TIMEOUT)?["_shards"];
             return match shards["failed"].as_u64() {
                 Some(0) => Ok(()),
                 _ => Err(LoadError::Failed(format!(
@@ -72,7 +92,7 @@ impl Loader<'_> {
         let mut is_retry = false;
         loop {
             let reply =
-                uninterrupted(|| self.client.send(Call { body: rest, ..call }, WRITE_TIMEOUT))?.0;
+                uninterrupted(|| self.client.send(Call { body: rest, ..call }, WRITE_TIMEOUT))?;
             let item_count = rest.lines().count() / lines_an_item;
             let Some(busy) = self.first_busy_item(&reply, item_count, &writes, is_retry)? else {
                 return Ok(());
@@ -90,28 +110,30 @@ impl Loader<'_> {
     /// The first item that the cluster was too busy for. Any other failed item is an error.
     fn first_busy_item(
         &self,
-        reply: &Value,
+        reply: &BulkReply,
         item_count: usize,
         writes: &Range<u64>,
         is_retry: bool,
     ) -> Result<Option<usize>, LoadError> {
-        let items = reply["items"].as_array().filter(|items| items.len() == item_count);
-        let items = items.ok_or_else(|| {
-            LoadError::Failed(format!("the reply to a bulk of {item_count} lacks items"))
-        })?;
-        for (place, item) in items.iter().enumerate() {
-            let outcome = item.get("index").unwrap_or(&item["delete"]);
-            match outcome["status"].as_u64() {
-                Some(200..300) => {}
+        if reply.items.len() != item_count {
+            let cause = format!("the reply to a bulk of {item_count} lacks items");
+            return Err(LoadError::Failed(cause));
+        }
+        for (place, Item::Index(outcome) | Item::Delete(outcome)) in reply.items.iter().enumerate()
+        {
+            match outcome.status {
+                200..300 => {}
                 // The first attempt deleted it.
-                Some(404) if is_retry && writes.is_empty() => {}
-                Some(429) => return Ok(Some(place)),
+                404 if is_retry && writes.is_empty() => {}
+                429 => return Ok(Some(place)),
                 _ => {
                     let write = writes.clone().nth(place);
                     let origin =
                         write.map_or("a delete".into(), |write| self.dataset.origin(write));
-                    let cause =
-                        outcome.get("error").map_or_else(|| outcome.to_string(), root_cause);
+                    let cause = outcome
+                        .error
+                        .as_ref()
+                        .map_or_else(|| format!("status {}", outcome.status), root_cause);
                     return Err(LoadError::Failed(format!("{origin} was refused: {cause}")));
                 }
             }
@@ -126,7 +148,7 @@ impl Loader<'_> {
         while is_merging() && started.elapsed() < MERGE_TIMEOUT {
             thread::sleep(Duration::from_millis(250));
         }
-        self.client.send(Call::new("POST", &format!("{}/_flush", self.index)), MERGE_TIMEOUT)?;
+        self.client.fetch(Call::new("POST", &format!("{}/_flush", self.index)), MERGE_TIMEOUT)?;
         self.send(&Step::Refresh)
     }
 
@@ -134,7 +156,7 @@ impl Loader<'_> {
     pub fn statistics(&self) -> Value {
         let sizes = if self.server.is_tiebreak() { "" } else { "?include_segment_file_sizes=true" };
         let path = format!("{}/_stats/store,segments,merge{sizes}", self.index);
-        let reply = self.client.send(Call::new("GET", &path), WRITE_TIMEOUT);
-        reply.map(|(json, _)| json["_all"]["primaries"].clone()).unwrap_or_default()
+        let reply = self.client.send::<Value>(Call::new("GET", &path), WRITE_TIMEOUT);
+        reply.map(|json| json["_all"]["primaries"].clone()).unwrap_or_default()
     }
 }

@@ -14,16 +14,19 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use percent_encoding::{NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::Value;
 use tiebreak_model::*;
 
 use super::outside::{read_answer, unknown_info};
 use crate::interrupt::{Cleanup, uninterrupted};
 use crate::progress;
-use client::{Call, Client};
+use client::{Call, Client, Reply};
 use loader::{Loader, WRITE_TIMEOUT};
 use server::Server;
 
 const CLEANUP_TIMEOUT: Duration = Duration::from_secs(60);
+/// Replies to a slice of searches are parsed early once they hold this much.
+const MAX_UNREAD_BYTES: usize = 4 << 20;
 
 pub struct Http {
     client: Arc<Client>,
@@ -40,7 +43,7 @@ impl Http {
 
     fn server(&self) -> Result<&Server, SearchError> {
         let ask = || {
-            let (root, _) = self.client.send(Call::new("GET", ""), self.timeout)?;
+            let root = self.client.send(Call::new("GET", ""), self.timeout)?;
             let other =
                 || SearchError::Unreachable("it is neither OpenSearch nor Elasticsearch".into());
             Server::from_root(&root).ok_or_else(other)
@@ -54,7 +57,7 @@ impl Http {
         // It is set up first, since a request that fails may still have made the index.
         let cleanup = Cleanup::new(move || {
             let path = format!("{name}?ignore_unavailable=true");
-            match client.send(Call::new("DELETE", &path), CLEANUP_TIMEOUT) {
+            match client.fetch(Call::new("DELETE", &path), CLEANUP_TIMEOUT) {
                 Err(error) if !error.to_string().contains("HTTP 404") => {
                     progress::note(&format!(
                         "warning: index {name} may be left on {}: {error}",
@@ -66,9 +69,9 @@ impl Http {
         });
         let path = format!("{index}?timeout=5m");
         match uninterrupted(|| {
-            self.client.send(Call { body, ..Call::new("PUT", &path) }, WRITE_TIMEOUT)
+            self.client.send::<Value>(Call { body, ..Call::new("PUT", &path) }, WRITE_TIMEOUT)
         }) {
-            Ok((reply, _)) if reply["shards_acknowledged"] == true => Ok(cleanup),
+            Ok(reply) if reply["shards_acknowledged"] == true => Ok(cleanup),
             Ok(_) => Err(LoadError::Failed("the new index's shards did not start".into())),
             Err(SearchError::Refused(why)) => {
                 Err(LoadError::Unsupported(format!("this index body ({why})")))
@@ -126,8 +129,15 @@ struct HttpSearcher {
     _cleanup: Cleanup,
 }
 
-impl Searcher for HttpSearcher {
-    fn search(&self, search: &Search) -> Result<Answer, SearchError> {
+/// A search that is ready to be sent.
+struct Prepared {
+    request: Result<Request, RequestError>,
+    path: String,
+    body: String,
+}
+
+impl HttpSearcher {
+    fn prepare(&self, search: &Search) -> Result<Prepared, SearchError> {
         let mapping = &self.dataset.mapping;
         let unsupported = |what: &str| SearchError::Unsupported(what.into());
         let request = Request::parse(search, mapping, Rules::OpenSearch);
@@ -142,13 +152,45 @@ impl Searcher for HttpSearcher {
         let body = clock::pinned_body(search, mapping);
         let body = body.ok_or_else(|| unsupported("`now` outside a range or an aggregation"))?;
         let path = format!("{}/{}", self.index, search_path(search));
-        let (json, took) =
-            self.client.send(Call { body: &body, ..Call::new("POST", &path) }, self.timeout)?;
+        Ok(Prepared { request, path, body })
+    }
+
+    fn fetch(&self, prepared: Prepared) -> Result<(Prepared, Reply), SearchError> {
+        let call = Call { body: &prepared.body, ..Call::new("POST", &prepared.path) };
+        let reply = self.client.fetch(call, self.timeout)?;
+        Ok((prepared, reply))
+    }
+
+    fn read(&self, (prepared, reply): (Prepared, Reply)) -> Result<Answer, SearchError> {
         Ok(Answer {
-            response: read_answer(&json, &request, mapping)?,
-            took_nanos: took.as_nanos() as u64,
+            response: read_answer(&reply.json()?, &prepared.request, &self.dataset.mapping)?,
+            took_nanos: reply.took.as_nanos() as u64,
             work: None,
         })
+    }
+}
+
+impl Searcher for HttpSearcher {
+    fn search(&self, search: &Search) -> Result<Answer, SearchError> {
+        self.read(self.fetch(self.prepare(search)?)?)
+    }
+
+    /// Replies are parsed afterwards. A server that waited for that would fall asleep, and the
+    /// next time would include waking it.
+    fn search_each(&self, searches: &[&Search], receive: &mut Receive) {
+        let prepared = Vec::from_iter(searches.iter().map(|search| self.prepare(search)));
+        let mut left = prepared.into_iter();
+        while left.len() > 0 {
+            let (mut replies, mut bytes) = (Vec::new(), 0);
+            while bytes < MAX_UNREAD_BYTES
+                && let Some(prepared) = left.next()
+            {
+                let fetched = prepared.and_then(|prepared| self.fetch(prepared));
+                bytes += fetched.as_ref().map_or(0, |(_, reply)| reply.body.len());
+                replies.push(fetched);
+            }
+            replies.into_iter().for_each(|fetched| receive(fetched.and_then(|it| self.read(it))));
+        }
     }
 
     fn stats(&self) -> IndexStats {
@@ -169,8 +211,8 @@ impl Searcher for HttpSearcher {
 }
 
 /// For a while after a merge, the store's own figure also counts the segments that it replaced.
-fn searched_bytes(statistics: &serde_json::Value) -> Option<u64> {
-    let bytes = |entry: &serde_json::Value| entry["size_in_bytes"].as_u64();
+fn searched_bytes(statistics: &Value) -> Option<u64> {
+    let bytes = |entry: &Value| entry["size_in_bytes"].as_u64();
     match statistics["segments"]["file_sizes"].as_object().filter(|files| !files.is_empty()) {
         Some(files) => files.values().map(bytes).sum(),
         None => bytes(&statistics["store"]),
