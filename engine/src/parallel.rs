@@ -19,13 +19,13 @@ struct Pacer {
     pace: Duration,
     done: u32,
     started: Option<Instant>,
-    /// Whether more items will come after those at hand, and need their pace.
-    has_more: bool,
+    /// The items that may come after those at hand.
+    later: usize,
 }
 
 impl Pacer {
     fn new(pace: Duration) -> Self {
-        Self { pace, done: 0, started: None, has_more: false }
+        Self { pace, done: 0, started: None, later: 0 }
     }
 
     /// Visits items in order until the rest are worth sharing, and gives those.
@@ -38,19 +38,23 @@ impl Pacer {
                 let measured = elapsed.filter(|&elapsed| elapsed >= LEAST_MEASURED);
                 self.pace = measured.map_or(self.pace, |elapsed| elapsed / self.done);
             }
-            if !rest.is_empty()
-                && self.pace.as_nanos() * items.len() as u128 >= WORTH_SHARING.as_nanos()
-            {
+            if !rest.is_empty() && self.repays_sharing(items.len()) {
                 self.started = None;
                 break;
             }
-            if self.started.is_none() && (self.has_more || !rest.is_empty()) {
+            if self.started.is_none() && self.later + rest.len() > 0 {
                 (self.started, self.done) = (Some(Instant::now()), 0);
             }
             visit(item);
             (items, self.done) = (rest, self.done + 1);
         }
         items
+    }
+
+    /// A thread that is woken for one wave is still awake for the next, so later items count too.
+    fn repays_sharing(&self, items: usize) -> bool {
+        let nanos = |items: usize| self.pace.as_nanos() * items as u128;
+        nanos(items + self.later.min(4 * items)) >= WORTH_SHARING.as_nanos()
     }
 
     fn is_due(&self) -> bool {
@@ -137,7 +141,7 @@ impl Waves {
     pub fn take<'t, T>(&mut self, left: &mut &'t [T]) -> &'t [T] {
         let wave;
         (wave, *left) = left.split_at(self.size.min(left.len()));
-        self.pacer.has_more = !left.is_empty();
+        self.pacer.later = left.len();
         self.size = self.size.saturating_mul(2);
         wave
     }

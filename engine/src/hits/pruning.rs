@@ -61,7 +61,7 @@ impl<'a> Matches<'a> {
             let Some(plan) = self.scoring.filter(|plan| plan.constant().is_none()) else {
                 return (Compiler::new(segment, self.switches).live(self.query), Vec::new());
             };
-            let mut compiler = Compiler::for_scoring(segment, self.switches);
+            let mut compiler = Compiler::for_scoring(segment, self.switches, plan);
             match compiler.live(self.query) {
                 Filter::None => (Filter::None, Vec::new()),
                 filter => (filter, Scorer::leaf_filters(plan, &mut compiler)),

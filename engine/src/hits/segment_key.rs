@@ -64,14 +64,13 @@ impl<'a> SegmentKey<'a> {
         });
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn rank(&self, doc: u32) -> Rank {
-        let key = self.column.and_then(|column| match self.key.sort.mode {
-            _ if !column.is_multi_valued() => column.least(doc),
-            SortMode::Min => column.least(doc),
-            SortMode::Max => column.keys(doc).next_back(),
-            _ => self.derived_key(column, doc),
-        });
+        let key = match self.column {
+            Some(column) if column.is_multi_valued() => self.key_among_several(column, doc),
+            Some(column) => column.least(doc),
+            None => None,
+        };
         key.map_or(self.key.missing, |key| self.rank_of_key(key))
     }
 
@@ -81,6 +80,14 @@ impl<'a> SegmentKey<'a> {
             self.globals.map_or(key, |globals| globals[key as usize].into()),
             self.key.sort.order,
         )
+    }
+
+    fn key_among_several(&self, column: &Column, doc: u32) -> Option<u64> {
+        match self.key.sort.mode {
+            SortMode::Min => column.least(doc),
+            SortMode::Max => column.keys(doc).next_back(),
+            _ => self.derived_key(column, doc),
+        }
     }
 
     fn derived_key(&self, column: &Column, doc: u32) -> Option<u64> {

@@ -43,7 +43,8 @@ impl<'a, R: Ranks> SegmentOrder<'a, R> {
                 Source::Field(key, bounds)
             }
         };
-        let sources: SmallVec<_> = order.keys.iter().map(source).collect();
+        let mut sources = SmallVec::new();
+        order.keys.iter().for_each(|key| sources.push(source(key)));
         let presorted =
             scan.switches.early_termination.then(|| presorted(&sources, segment)).flatten();
         Self {

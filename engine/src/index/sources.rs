@@ -204,7 +204,11 @@ impl Sources {
             (write - file.first_write) / self.docs_per_block,
             (write - file.first_write) % self.docs_per_block,
         );
-        let pick = |text: &str| text.split(END).nth(nth as usize).expect(READABLE).to_owned();
+        let pick = |text: &str| {
+            let mut ends = memchr::memchr_iter(END as u8, text.as_bytes());
+            let start = ends.by_ref().take(nth as usize).last().map_or(0, |end| end + 1);
+            text[start..ends.next().expect(READABLE)].to_owned()
+        };
         let first = write - nth;
         let place = ((first / self.docs_per_block) as usize + at) % self.cache.len();
         let mut cached = self.cache[place].lock().expect(READABLE);

@@ -1,8 +1,11 @@
 //! Lucene's BM25, bit for bit, and the statistics that it needs.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
 
 use tantivy::fieldnorm::FieldNormReader;
+use tantivy::postings::TermInfo;
 use tiebreak_model::{Field, FieldId, FieldKind, Mapping, Query};
 
 use super::{Compiler, Filter};
@@ -10,11 +13,14 @@ use crate::Switches;
 use crate::blocks::{Mask, Span};
 use crate::encoding::{Encoding, KeyRange};
 use crate::index::Segment;
+use crate::parallel;
 use crate::structures::Column;
 use crate::switches::Scan;
 
 const K1: f32 = 1.2;
 const B: f32 = 0.75;
+/// About what it takes to find a term in one segment.
+const LOOK_UP_PACE: Duration = Duration::from_nanos(400);
 
 pub fn uses_bm25(field: &Field) -> bool {
     field.kind == FieldKind::Text || field.kind == FieldKind::Keyword && field.use_similarity
@@ -65,8 +71,18 @@ pub struct TermStatistics {
 #[derive(Debug, Default)]
 struct FieldStatistics {
     lengths: FieldLengths,
-    term_docs: BTreeMap<String, u64>,
+    terms: BTreeMap<String, Occurrences>,
 }
+
+#[derive(Debug, Default)]
+struct Occurrences {
+    docs: u64,
+    postings: Postings,
+}
+
+/// The segments that have a term, by ascending number. Counting has looked it up in each, and
+/// matching need not do so again.
+pub type Postings = Arc<Vec<(u32, TermInfo)>>;
 
 impl TermStatistics {
     pub fn gather<'a>(
@@ -76,12 +92,30 @@ impl TermStatistics {
     ) -> Self {
         let mut statistics = Self::default();
         statistics.add_terms(query, mapping);
-        for segment in segments {
+        let terms = statistics
+            .fields
+            .iter()
+            .flat_map(|(&id, field)| field.terms.keys().map(move |term| (id, term.as_bytes())));
+        let count = terms.clone().count() as u32;
+        if count == 0 {
+            return statistics;
+        }
+        let segments = Vec::from_iter(segments);
+        let found = parallel::map(&segments, LOOK_UP_PACE * count, |segment| {
+            let find = |(id, term)| {
+                segment.look_up(id, term).map(|term| (live_docs_with(segment, id, &term), term))
+            };
+            Vec::from_iter(terms.clone().map(find))
+        });
+        for (segment, found) in segments.into_iter().zip(found) {
+            let mut found = found.into_iter();
             for (&id, field) in &mut statistics.fields {
                 field.lengths.docs += segment.fields[id].lengths.docs;
                 field.lengths.tokens += segment.fields[id].lengths.tokens;
-                for (term, docs) in &mut field.term_docs {
-                    *docs += live_docs_with(segment, id, term.as_bytes());
+                for occurrences in field.terms.values_mut() {
+                    let Some((docs, term)) = found.next().flatten() else { continue };
+                    occurrences.docs += docs;
+                    Arc::make_mut(&mut occurrences.postings).push((segment.number, term));
                 }
             }
         }
@@ -108,21 +142,26 @@ impl TermStatistics {
             self.fields
                 .entry(field)
                 .or_default()
-                .term_docs
-                .extend(terms.iter().map(|term| (term.clone(), 0)));
+                .terms
+                .extend(terms.iter().map(|term| (term.clone(), Occurrences::default())));
         }
+    }
+
+    /// `None` unless the term is scored by BM25.
+    pub fn postings(&self, field: FieldId, term: &str) -> Option<Postings> {
+        Some(self.fields.get(&field)?.terms.get(term)?.postings.clone())
     }
 
     /// The documents that have the rarest of `terms`.
     pub fn rarest(&self, field: FieldId, terms: &[String]) -> u64 {
-        terms.iter().map(|term| self.fields[&field].term_docs[term]).min().unwrap_or(0)
+        terms.iter().map(|term| self.fields[&field].terms[term].docs).min().unwrap_or(0)
     }
 
     /// The weight of a term, or of a phrase of several.
     pub fn weight(&self, field: FieldId, terms: &[String], boost: f32) -> Bm25Weight {
-        let FieldStatistics { lengths, term_docs } = &self.fields[&field];
+        let FieldStatistics { lengths, terms: found } = &self.fields[&field];
         let idf = |term: &String| {
-            let (all, with_term) = (lengths.docs as f64, term_docs[term] as f64);
+            let (all, with_term) = (lengths.docs as f64, found[term].docs as f64);
             f64::from((1.0 + (all - with_term + 0.5) / (with_term + 0.5)).ln() as f32)
         };
         // With no live document in the field nothing can match, and any length will do.
@@ -138,12 +177,12 @@ impl TermStatistics {
     }
 }
 
-fn live_docs_with(segment: &Segment, field: FieldId, term: &[u8]) -> u64 {
+fn live_docs_with(segment: &Segment, field: FieldId, term: &TermInfo) -> u64 {
     if segment.alive.is_none() {
-        return segment.look_up(field, term).map_or(0, |term| term.doc_freq.into());
+        return term.doc_freq.into();
     }
     let scan = &mut Scan::new(Switches::ALL_ON);
-    let postings = Compiler::new(segment, scan.switches).term(field, term);
+    let postings = Compiler::new(segment, scan.switches).postings(field, term.clone());
     Filter::and([postings, Filter::alive(segment)]).count_all(segment.docs, u64::MAX, scan)
 }
 

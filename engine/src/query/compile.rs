@@ -2,13 +2,13 @@
 
 use std::ops::Bound;
 
-use foldhash::HashMap;
+use foldhash::{HashMap, HashMapExt};
 use tantivy::postings::TermInfo;
 use tantivy::schema::IndexRecordOption;
 use tiebreak_model::{BoolQuery, FieldId, FieldKind, Glob, Query, Scalar};
 
 use super::filter::Bits;
-use super::{DocList, Filter, wildcard};
+use super::{DocList, Filter, ScorePlan, wildcard};
 use crate::Switches;
 use crate::blocks::{empty_bitmap, set_bit};
 use crate::encoding::{Encoding, KeyRange, numeric_range, with_term_bytes};
@@ -34,8 +34,19 @@ impl<'a> Compiler<'a> {
         Self { segment, switches, clauses: None }
     }
 
-    pub fn for_scoring(segment: &'a Segment, switches: Switches) -> Self {
-        Self { segment, switches, clauses: Some(HashMap::default()) }
+    pub fn for_scoring(segment: &'a Segment, switches: Switches, plan: &ScorePlan) -> Self {
+        let mut compiler = Self { segment, switches, clauses: Some(HashMap::default()) };
+        let mut clauses = HashMap::with_capacity(2 * plan.leaves.len());
+        for leaf in &plan.leaves {
+            if let (Query::Term { field, .. }, Some(postings)) = (leaf.query, &leaf.postings) {
+                let own = postings.binary_search_by_key(&segment.number, |&(number, _)| number);
+                let filter = own
+                    .map_or(Filter::None, |at| compiler.postings(*field, postings[at].1.clone()));
+                clauses.insert(std::ptr::from_ref(leaf.query).addr(), filter);
+            }
+        }
+        compiler.clauses = Some(clauses);
+        compiler
     }
 
     /// The live documents that match.
@@ -66,8 +77,9 @@ impl<'a> Compiler<'a> {
             }
             Query::Exists { field } => Filter::exists(self.segment.column(*field)),
             Query::Constant { filter, .. } => self.compile(filter),
-            Query::Bool(bool) => self.bool(bool),
-            Query::Best(clauses) => Filter::at_least(1, self.each(clauses)),
+            // Putting remembered clauses together again costs no more than copying the whole.
+            Query::Bool(bool) => return self.bool(bool),
+            Query::Best(clauses) => return Filter::at_least(1, self.each(clauses)),
         };
         if let Some(clauses) = &mut self.clauses {
             clauses.insert(address, filter.clone());
@@ -112,7 +124,7 @@ impl<'a> Compiler<'a> {
         self.segment.look_up(field, term).map_or(Filter::None, |term| self.postings(field, term))
     }
 
-    fn postings(&self, field: FieldId, term: TermInfo) -> Filter<'a> {
+    pub(super) fn postings(&self, field: FieldId, term: TermInfo) -> Filter<'a> {
         let scored = self.clauses.is_some() && self.kind(field) == FieldKind::Text;
         if term.doc_freq == self.segment.docs && !scored {
             return Filter::All;

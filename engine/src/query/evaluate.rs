@@ -70,7 +70,7 @@ impl Filter<'_> {
             Self::None => false,
             Self::Bitmap(bits, _) => has_bit(bits.words(), doc),
             Self::Docs(list) => list.place_of(doc).is_some(),
-            Self::Range(range) => range.column.keys(doc).any(|key| range.keys.contains(key)),
+            Self::Range(range) => range.column.has_key_in(doc, range.keys),
             Self::And(clauses) => clauses.iter().all(|clause| clause.matches(doc)),
             Self::AtLeast(needed, clauses) => {
                 clauses.iter().filter(|clause| clause.matches(doc)).nth(needed - 1).is_some()
@@ -91,7 +91,12 @@ impl Filter<'_> {
             alone => (alone, &[][..]),
         };
         let Self::Docs(list) = lead else { return None };
-        let matches = |doc: &u32| rest.iter().all(|clause| clause.matches(*doc));
+        let matches = move |&doc: &u32| match rest {
+            [] => true,
+            // The commonest case is spared a call for each document.
+            [Self::Range(range)] => range.column.has_key_in(doc, range.keys),
+            _ => rest.iter().all(|clause| clause.matches(doc)),
+        };
         let docs = list.within(span);
         (docs.len() <= a_block * span.blocks().len()).then(|| docs.iter().copied().filter(matches))
     }

@@ -3,7 +3,7 @@
 use tiebreak_model::{FieldId, FieldKind, Mapping, Query};
 
 use super::TermStatistics;
-use super::bm25::{Bm25Weight, uses_bm25};
+use super::bm25::{Bm25Weight, Postings, uses_bm25};
 
 pub struct ScorePlan<'a> {
     pub leaves: Vec<Leaf<'a>>,
@@ -18,6 +18,8 @@ pub struct Leaf<'a> {
     pub weight: Weight,
     /// Every match of the whole query matches this leaf.
     pub certain: bool,
+    /// For a term that is scored by BM25.
+    pub postings: Option<Postings>,
 }
 
 impl Leaf<'_> {
@@ -141,7 +143,11 @@ impl<'a> Builder<'a, '_> {
     }
 
     fn leaf(&mut self, query: &'a Query, weight: Weight, certain: bool) -> usize {
-        self.leaves.push(Leaf { query, weight, certain });
+        let postings = match query {
+            Query::Term { field, term, .. } => self.statistics.postings(*field, term),
+            _ => None,
+        };
+        self.leaves.push(Leaf { query, weight, certain, postings });
         self.leaves.len() - 1
     }
 

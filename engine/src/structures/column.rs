@@ -99,6 +99,14 @@ impl Column {
     }
 
     #[inline]
+    pub fn has_key_in(&self, doc: u32, keys: KeyRange) -> bool {
+        match self.is_plain() {
+            true => keys.contains(self.least.get(doc)),
+            false => self.keys(doc).any(|key| keys.contains(key)),
+        }
+    }
+
+    #[inline]
     fn further_keys(&self, doc: u32) -> impl DoubleEndedIterator<Item = u64> {
         let (keys, places) = match &self.further {
             Some(further) => {

@@ -15,6 +15,9 @@ use crate::blocks::kernels::{self, Code, Codes, with_codes};
 use crate::blocks::{BLOCK_DOCS, BLOCK_WORDS, Mask};
 use crate::encoding::KeyRange;
 
+/// Follows the last code, so that any can be read as a whole word.
+const PADDING: usize = 8;
+
 #[derive(Serialize, Deserialize)]
 pub struct PackedContents {
     step: u64,
@@ -78,6 +81,7 @@ impl Packed {
             };
             headers.push(Header { base, line, groups: block.len().div_ceil(64) as u16, width });
         }
+        bytes.extend([0; PADDING]);
         let narrow = strips.iter().filter(|strips| strips.are_narrow()).count();
         let strips = (2 * narrow > strips.len()).then(|| file.array(&strips)).transpose()?;
         Ok(PackedContents {
@@ -100,7 +104,7 @@ impl Packed {
             let groups = (keys as usize - block * BLOCK_DOCS).min(BLOCK_DOCS).div_ceil(64);
             matches!(header.width, 1 | 2 | 4 | 8)
                 && usize::from(header.groups) == groups
-                && header.bytes().end <= packed.codes.len()
+                && header.bytes().end + PADDING <= packed.codes.len()
         };
         if packed.step == 0 || !packed.headers.iter().enumerate().all(fits) {
             return Err(Damaged("a block of codes does not fit its column"));
@@ -126,9 +130,15 @@ impl Packed {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn get(&self, at: u32) -> u64 {
-        self.block(at as usize / BLOCK_DOCS).get(at)
+        // Reading eight bytes whatever the width leaves no branch to mispredict.
+        let Header { base, line, width, .. } = self.headers[at as usize / BLOCK_DOCS];
+        let start = line as usize * 64 + at as usize % BLOCK_DOCS * usize::from(width);
+        let bytes = self.codes[start..].first_chunk().expect("the codes are padded");
+        let (word, spare_bits) = (u64::from_ne_bytes(*bytes), 64 - 8 * width);
+        let code = if cfg!(target_endian = "little") { word << spare_bits } else { word };
+        base + (code >> spare_bits) * self.step
     }
 
     pub fn bytes(&self) -> u64 {

@@ -130,7 +130,10 @@ impl TermBitmap {
 }
 
 /// The bitmaps of one field, in term order.
-pub struct TermBitmaps(Vec<TermBitmap>);
+pub struct TermBitmaps {
+    bitmaps: Vec<TermBitmap>,
+    segment_docs: u32,
+}
 
 impl TermBitmaps {
     pub fn open(
@@ -151,13 +154,18 @@ impl TermBitmaps {
                 docs: bitmap,
             })
         };
-        contents.into_iter().map(open).collect::<Result<_, _>>().map(Self)
+        let bitmaps = contents.into_iter().map(open).collect::<Result<_, _>>()?;
+        Ok(Self { bitmaps, segment_docs: docs })
     }
 
     pub fn get(&self, term: &TermInfo) -> Option<&TermBitmap> {
-        let at =
-            self.0.binary_search_by_key(&term.postings_range.start, |bitmap| bitmap.postings_start);
-        Some(&self.0[at.ok()?])
+        if !is_frequent(term, self.segment_docs) {
+            return None;
+        }
+        let at = self
+            .bitmaps
+            .binary_search_by_key(&term.postings_range.start, |bitmap| bitmap.postings_start);
+        Some(&self.bitmaps[at.ok()?])
     }
 
     pub fn bytes(&self) -> u64 {
@@ -170,6 +178,6 @@ impl TermBitmaps {
                     .as_ref()
                     .map_or(0, |(before, times)| before.bytes() + times.bytes())
         };
-        self.0.iter().map(bytes).sum()
+        self.bitmaps.iter().map(bytes).sum()
     }
 }

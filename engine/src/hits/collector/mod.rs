@@ -28,13 +28,10 @@ impl<R: Ranks> Collector<'_, '_, R> {
     pub fn run(mut self) {
         let root = self.order.segment.root();
         let switches = self.scan.switches;
-        let mut few_a_block = FEW_ANYWHERE;
+        let few_a_block = if self.is_scattered() { FEW_IN_A_BLOCK } else { FEW_ANYWHERE };
         let prunes = match self.order.sources.first_mut() {
             Some(Source::Field(key, _)) => {
                 key.confine_to(self.filter);
-                if key.is_scattered(self.scan) {
-                    few_a_block = FEW_IN_A_BLOCK;
-                }
                 switches.skip_index || self.order.presorted.is_some()
             }
             _ => switches.early_termination,
@@ -59,8 +56,20 @@ impl<R: Ranks> Collector<'_, '_, R> {
         prunes: bool,
     ) {
         let bound = self.bound(self.order.segment.root()).filter(|_| prunes);
-        let next = || if direction == Order::Asc { docs.next() } else { docs.next_back() };
-        std::iter::from_fn(next).all(|doc| self.offer(doc, direction, bound.as_ref()));
+        let (is_scattered, mut worst) = (self.is_scattered(), self.wanted().worst);
+        while let Some(doc) = if direction == Order::Asc { docs.next() } else { docs.next_back() } {
+            // Scattered values end nothing early, and most lose on the first key alone.
+            if is_scattered
+                && let Some(Source::Field(key, _)) = self.order.sources.first()
+                && key.rank(doc) > worst
+            {
+                self.scan.work.docs_visited += 1;
+            } else if self.offer(doc, direction, bound.as_ref()) {
+                worst = self.wanted().worst;
+            } else {
+                break;
+            }
+        }
         self.top.tighten();
     }
 
@@ -96,6 +105,11 @@ impl<R: Ranks> Collector<'_, '_, R> {
             best: self.order.cursor.as_ref().and_then(first_rank).unwrap_or(MISSING_FIRST),
             worst: self.top.bar().and_then(first_rank).unwrap_or(MISSING_LAST),
         }
+    }
+
+    fn is_scattered(&self) -> bool {
+        let Some(Source::Field(key, _)) = self.order.sources.first() else { return false };
+        self.order.presorted.is_none() && key.is_scattered(self.scan)
     }
 
     fn prunes_by_score(&self) -> bool {
