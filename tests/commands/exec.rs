@@ -29,6 +29,7 @@ fn a_crash_a_hang_and_nonsense_are_findings_and_the_program_is_restarted() {
           *'"search"'*'"from":2'*) read -r never ;;
           *'"search"'*'"from":3'*) echo 'Segment opened' ;;
           *'"search"'*) echo '{"ok": {"response": {"hits": {"hits": []}}, "took_nanos": 5}}' ;;
+          *'"rewrite"'*'"from":4'*) exit 9 ;;
           *) echo '{"unsupported": "that"}' ;;
         esac; done"#;
     sandbox.write("engine.sh", script);
@@ -36,6 +37,7 @@ fn a_crash_a_hang_and_nonsense_are_findings_and_the_program_is_restarted() {
     for part in ["exit status: 7", "no answer within 3s", "Segment opened", "1 right, 3 wrong"] {
         assert_has(&finished.stdout, part);
     }
+    assert_has(&finished.stderr, "failed on `rewrite`");
 }
 
 #[test]

@@ -129,11 +129,22 @@ fn a_cluster_that_turns_us_away_gives_one_line() {
 #[cfg(unix)]
 #[test]
 fn an_interrupt_waits_for_the_write_in_flight_and_removes_the_index() {
+    interrupt_a_write_that_takes(Duration::from_millis(500));
+}
+
+#[cfg(unix)]
+#[test]
+fn an_interrupt_gives_up_on_a_write_that_hangs() {
+    interrupt_a_write_that_takes(Duration::from_hours(1));
+}
+
+#[cfg(unix)]
+fn interrupt_a_write_that_takes(time: Duration) {
     let (in_flight, wait) = mpsc::channel();
     let mock = Mock::start(move |request, _| {
         if request.line.contains("_bulk") {
             in_flight.send(()).unwrap();
-            thread::sleep(Duration::from_millis(500));
+            thread::sleep(time);
         }
         while request.line.contains("_refresh") {
             thread::park();

@@ -198,7 +198,7 @@ mod tests {
         let good = r#"{"name": "a", "request": {}}"#;
         for (line, cause) in [(good, "an earlier case"), ("{}", "missing field `name`")] {
             fs::write(&path, format!("{good}\r\n\r\n{line}")).unwrap();
-            let error = read_cases(&path).unwrap_err().to_string();
+            let error = read_cases(&path, 0).unwrap_err().to_string();
             assert!(error.contains(&format!("ndjson:3: {cause}")), "{error}");
         }
     }
