@@ -20,6 +20,18 @@ use crate::switches::Scan;
 
 /// About what it takes to read the positions of one document.
 const PHRASE_PACE: Duration = Duration::from_nanos(60);
+/// A segment with no more matches than this is counted as soon as it is searched. Its lists are then
+/// read and freed on the core that made them, which matters when there are hundreds of segments.
+const COUNTED_AT_ONCE: u32 = 256;
+
+/// The live matches of a segment, and the filter of each scored clause.
+type Compiled<'a> = (Filter<'a>, Vec<Filter<'a>>);
+
+/// What is kept of a segment from one step of a search to the next.
+enum Kept<'a> {
+    Compiled(Compiled<'a>),
+    Counted(u64, Work),
+}
 
 /// A query's matches in some segments, each compiled when it is first needed.
 pub struct Matches<'a> {
@@ -27,8 +39,9 @@ pub struct Matches<'a> {
     query: &'a Query,
     scoring: Option<&'a ScorePlan<'a>>,
     switches: Switches,
-    /// The live matches, and the filter of each scored clause.
-    compiled: Vec<OnceLock<(Filter<'a>, Vec<Filter<'a>>)>>,
+    /// Whether a search is followed by a count, and by nothing else.
+    then_counts: bool,
+    kept: Vec<OnceLock<Kept<'a>>>,
 }
 
 pub struct HitSearch<'a> {
@@ -45,35 +58,44 @@ impl<'a> Matches<'a> {
         query: &'a Query,
         scoring: Option<&'a ScorePlan<'a>>,
         switches: Switches,
+        then_counts: bool,
     ) -> Self {
         Self {
             segments,
             query,
             scoring,
             switches,
-            compiled: segments.iter().map(|_| OnceLock::new()).collect(),
+            then_counts,
+            kept: segments.iter().map(|_| OnceLock::new()).collect(),
         }
     }
 
-    fn compiled(&self, at: usize) -> &(Filter<'a>, Vec<Filter<'a>>) {
-        self.compiled[at].get_or_init(|| {
-            let segment = self.segments[at];
-            let Some(plan) = self.scoring.filter(|plan| plan.constant().is_none()) else {
-                return (Compiler::new(segment, self.switches).live(self.query), Vec::new());
-            };
-            let mut compiler = Compiler::for_scoring(segment, self.switches, plan);
-            match compiler.live(self.query) {
-                Filter::None => (Filter::None, Vec::new()),
-                filter => (filter, Scorer::leaf_filters(plan, &mut compiler)),
-            }
-        })
+    fn compile(&self, at: usize) -> Compiled<'a> {
+        let segment = self.segments[at];
+        let Some(plan) = self.scoring.filter(|plan| plan.constant().is_none()) else {
+            return (Compiler::new(segment, self.switches).live(self.query), Vec::new());
+        };
+        let mut compiler = Compiler::for_scoring(segment, self.switches, plan);
+        match compiler.live(self.query) {
+            Filter::None => (Filter::None, Vec::new()),
+            filter => (filter, Scorer::leaf_filters(plan, &mut compiler)),
+        }
+    }
+
+    fn kept(&self, at: usize) -> &Kept<'a> {
+        self.kept[at].get_or_init(|| Kept::Compiled(self.compile(at)))
+    }
+
+    fn count_segment(&self, at: usize, filter: &Filter, enough: u64) -> (u64, Work) {
+        let mut scan = Scan::new(self.switches);
+        (filter.count_all(self.segments[at].docs, enough, &mut scan), scan.work)
     }
 
     /// The number of matches, or some number past `enough` if there are more. Adds the splits that
     /// it counted in to `counted`.
     pub fn count(&self, enough: u64, counted: &mut SplitSet, work: &mut Work) -> u64 {
         // Segments that were searched are ready to count, and often have enough by themselves.
-        let is_ready = |at: &usize| self.compiled[*at].get().is_some();
+        let is_ready = |at: &usize| self.kept[*at].get().is_some();
         let mut order: SmallVec<[usize; 16]> = (0..self.segments.len()).filter(is_ready).collect();
         order.extend((0..self.segments.len()).filter(|at| !is_ready(at)));
         let (mut count, mut waves) =
@@ -82,10 +104,9 @@ impl<'a> Matches<'a> {
         while !left.is_empty() && count <= enough {
             let wave = waves.take(&mut left);
             let still_needed = enough - count;
-            let count_in = |&at: &usize| {
-                let mut scan = Scan::new(self.switches);
-                let filter = &self.compiled(at).0;
-                (filter.count_all(self.segments[at].docs, still_needed, &mut scan), scan.work)
+            let count_in = |&at: &usize| match self.kept(at) {
+                Kept::Compiled((filter, _)) => self.count_segment(at, filter, still_needed),
+                Kept::Counted(count, work) => (*count, *work),
             };
             waves.run(wave, count_in, |(found, done)| {
                 count += found;
@@ -120,7 +141,7 @@ impl<'a> Matches<'a> {
         {
             let pace =
                 PHRASE_PACE.mul_f64(plan.phrase_docs as f64 / self.segments.len().max(1) as f64);
-            parallel::map(&Vec::from_iter(0..self.segments.len()), pace, |&at| self.compiled(at));
+            parallel::map(&Vec::from_iter(0..self.segments.len()), pace, |&at| self.kept(at));
         }
         let mut queue: SmallVec<[_; 4]> = (0..self.segments.len())
             .filter_map(|at| match switches.split_pruning {
@@ -178,7 +199,29 @@ impl<'a> Matches<'a> {
         search: &HitSearch<'a>,
         bar: Option<&Candidate<R>>,
     ) -> Option<(&'a Segment, TopK<R>, Work)> {
-        let (segment, (filter, clauses)) = (self.segments[at], self.compiled(at));
+        if let Some(Kept::Compiled(compiled)) = self.kept[at].get() {
+            return self.collect(self.segments[at], compiled, search, bar);
+        }
+        let (segment, compiled) = (self.segments[at], self.compile(at));
+        let outcome = self.collect(segment, &compiled, search, bar);
+        self.kept[at].get_or_init(|| {
+            if self.then_counts && compiled.0.size_hint(segment.docs) <= COUNTED_AT_ONCE {
+                let (count, work) = self.count_segment(at, &compiled.0, u64::MAX);
+                return Kept::Counted(count, work);
+            }
+            Kept::Compiled(compiled)
+        });
+        outcome
+    }
+
+    #[inline]
+    fn collect<R: Ranks>(
+        &self,
+        segment: &'a Segment,
+        (filter, clauses): &Compiled<'a>,
+        search: &HitSearch<'a>,
+        bar: Option<&Candidate<R>>,
+    ) -> Option<(&'a Segment, TopK<R>, Work)> {
         if matches!(filter, Filter::None) {
             return None;
         }

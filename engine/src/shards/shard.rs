@@ -75,8 +75,14 @@ impl Shard for LocalShard {
             ),
         });
         let by_score = HitOrder::by_score(request.tie_order);
-        let matches =
-            Matches::new(&segments, scored.unwrap_or(&request.query), plan.as_ref(), job.switches);
+        let enough = match request.total {
+            TotalMode::Exact => Some(u64::MAX),
+            TotalMode::UpTo(limit) => Some(limit),
+            TotalMode::LowerBound | TotalMode::Omit => None,
+        };
+        let query = scored.unwrap_or(&request.query);
+        let then_counts = enough.is_some() && !request.track_scores && request.retrieval.is_none();
+        let matches = Matches::new(&segments, query, plan.as_ref(), job.switches, then_counts);
         let mut answer = ShardAnswer::default();
         let mut top = |order, k, collapse, bar| {
             matches.top(
@@ -104,12 +110,9 @@ impl Shard for LocalShard {
                     top(&by_score, 1, None, None).into_sorted().first().map(|(best, _)| best.score);
             }
         }
-        let enough = match request.total {
-            TotalMode::Exact => u64::MAX,
-            TotalMode::UpTo(limit) => limit,
-            TotalMode::LowerBound | TotalMode::Omit => return Ok(answer),
-        };
-        answer.count = matches.count(enough, &mut answer.counted_splits, &mut answer.work);
+        if let Some(enough) = enough {
+            answer.count = matches.count(enough, &mut answer.counted_splits, &mut answer.work);
+        }
         Ok(answer)
     }
 }
