@@ -42,7 +42,8 @@ impl Pacer {
                 self.started = None;
                 break;
             }
-            if self.started.is_none() && self.later + rest.len() > 0 {
+            // A last item cannot be shared, so its pace is not worth a look at the clock.
+            if self.started.is_none() && self.later + rest.len() > 1 {
                 (self.started, self.done) = (Some(Instant::now()), 0);
             }
             visit(item);
