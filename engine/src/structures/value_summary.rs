@@ -1,6 +1,6 @@
 //! A column's distinct keys in order, with cumulative document counts.
 //!
-//! It does for counting what a points tree does in Lucene: any range is two binary searches.
+//! It does for counting what a points tree does in Lucene: any range is two searches.
 
 use std::io::{self, Write};
 use std::ops::Range;
@@ -68,8 +68,8 @@ impl ValueSummary {
     fn places(&self, range: KeyRange) -> Range<usize> {
         match &self.keys {
             Some(keys) => {
-                keys.partition_point(|&key| key < range.low)
-                    ..keys.partition_point(|&key| key <= range.high)
+                let past = range.high.checked_add(1);
+                keys_before(keys, range.low)..past.map_or(keys.len(), |key| keys_before(keys, key))
             }
             None => {
                 let distinct = self.distinct() as u64;
@@ -97,5 +97,46 @@ impl ValueSummary {
 
     pub fn bytes(&self) -> u64 {
         self.keys.as_ref().map_or(0, Array::bytes) + self.below.bytes()
+    }
+}
+
+/// How many of `keys`, which ascend, are less than `key`.
+///
+/// Timestamps are spread evenly, so a guess lands within a cache line or two of the place, where a
+/// binary search would miss the cache a dozen times. A bad guess is widened until it holds the place.
+fn keys_before(keys: &[u64], key: u64) -> usize {
+    let (first, last) = match *keys {
+        [first, .., last] if first < key && key <= last => (first, last),
+        [.., last] if last < key => return keys.len(),
+        _ => return 0,
+    };
+    let end = keys.len() - 1;
+    let guess = ((key - first) as f64 / (last - first) as f64 * end as f64) as usize;
+    let mut reach = 4;
+    loop {
+        let (low, high) = (guess.saturating_sub(reach), (guess + reach).min(end));
+        if keys[low] < key && key <= keys[high] {
+            return low + keys[low..high].partition_point(|&other| other < key);
+        }
+        reach *= 32;
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_guess_finds_the_place_however_keys_are_spread() {
+        let even = Vec::from_iter((0..5_000).map(|nth| nth * 1_000));
+        let skewed = Vec::from_iter((1..5_000).map(|nth: u64| nth.pow(5)));
+        let outliers = [&[0], &skewed[..], &[u64::MAX]].concat();
+        for keys in [vec![], vec![7], vec![7, 8], even, skewed, outliers] {
+            let beside =
+                keys.iter().flat_map(|&key| [key.wrapping_sub(1), key, key.wrapping_add(1)]);
+            for key in beside.chain([0, u64::MAX]) {
+                assert_eq!(keys_before(&keys, key), keys.partition_point(|&other| other < key));
+            }
+        }
     }
 }
