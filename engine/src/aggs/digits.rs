@@ -200,7 +200,7 @@ pub struct SegmentDigits<'a> {
 }
 
 impl SegmentDigits<'_> {
-    #[inline]
+    #[inline(always)]
     pub fn of_key(&self, key: u64) -> u64 {
         self.digits.digit(match &self.digits.scale {
             Scale::Ordinals { gap } => self.ordinal_place(key, *gap),
